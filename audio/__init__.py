@@ -1,0 +1,1 @@
+"""Audio degradations, their classical estimates, detection, rendering and metrics."""

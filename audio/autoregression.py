@@ -1,0 +1,68 @@
+"""Short gaps, filled with the samples that an autoregressive model of both sides finds likeliest."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import fft, linalg
+from torch import Tensor
+
+Array = NDArray[np.float64]
+
+MODELS = ((0.032, 0.128), (0.128, 0.7))
+"""Order and context in seconds. The first follows quick changes, the second resolves chords."""
+LARGEST_ORDER = 6144
+SMALLEST_ORDER = 16
+
+
+def _autocorrelation(row: Array, lags: int) -> Array:
+    size = fft.next_fast_len(len(row) + lags, real=True)
+    return np.asarray(fft.irfft(np.abs(fft.rfft(row, size)) ** 2, size)[:lags])
+
+
+def burg(rows: list[Array], order: int) -> Array:
+    """One prediction-error filter for all rows, [1, a1, ...], by Vos's fast form of Burg's method.
+
+    Each row must be longer than `order` + 1.
+    """
+    c = 2 * np.sum([_autocorrelation(row, order + 2) for row in rows], axis=0)
+    c[0] *= 1 + 1e-9
+    ends = np.stack([end[: order + 1] for row in rows for end in (row, row[::-1])])
+    a = np.ones(1)
+    g = np.array([c[0] - ends[:, 0] @ ends[:, 0], c[1]])
+    r = c[1:2]
+    for i in range(1, order + 1):
+        a = np.append(a, 0.0)
+        reflection = np.clip(-(a @ g[::-1]) / (a @ g), -1, 1)
+        a = a + reflection * a[::-1]
+        r = np.append(c[i + 1], r - ends[:, i] @ ends[:, :i])
+        edge = ends[:, : i + 1]
+        dropped = (edge @ a[::-1].copy()) @ edge
+        g = np.append(g + reflection * g[::-1] - dropped[::-1], r @ a)
+    return a
+
+
+def interpolate(before: Tensor, after: Tensor, length: int, rate: int) -> Tensor | None:
+    """The `length` samples between two (channels, _) stretches; None if either is too short.
+
+    Least squares, as in Janssen et al. (1986). The channels share one model and so stay linked.
+    """
+    shortest = min(before.shape[-1], after.shape[-1])
+    if shortest < 3 * SMALLEST_ORDER:
+        return None
+    fills = []
+    for order_seconds, context_seconds in MODELS:
+        order = min(round(order_seconds * rate), LARGEST_ORDER, shortest // 3)
+        context = round(context_seconds * rate)
+        left, right = before[:, -context:].double().numpy(), after[:, :context].double().numpy()
+        fills.append(_least_squares(left, right, length, order))
+    return torch.from_numpy(np.mean(fills, axis=0)).float()
+
+
+def _least_squares(left: Array, right: Array, length: int, order: int) -> Array:
+    if not (left.any() or right.any()):
+        return np.zeros((len(left), length))
+    weights = _autocorrelation(burg([*left, *right], order), order + 1)
+    around = np.hstack([left[:, -order:], np.zeros((len(left), length)), right[:, :order]])
+    symmetric = np.concatenate([weights[:0:-1], weights])
+    pull = np.stack([np.correlate(row, symmetric, "valid") for row in around], axis=1)
+    return np.asarray(linalg.solve_toeplitz(np.pad(weights, (0, length))[:length], -pull).T)

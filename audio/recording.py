@@ -1,0 +1,73 @@
+"""Audio in memory, and the limits of what is accepted."""
+
+from dataclasses import dataclass
+
+import soxr
+import torch
+from torch import Tensor
+
+from ..guidance.errors import GeodesicError
+
+RATES = range(8_000, 192_001)
+MOST_CHANNELS = 8
+SHORTEST_SECONDS = 0.1
+LONGEST_SECONDS = 2 * 3600
+
+
+def require_within_limits(channels: int, length: int, rate: int) -> None:
+    if rate not in RATES:
+        raise GeodesicError(f"The sample rate is {rate} Hz. Resample to between 8 and 192 kHz.")
+    if not 1 <= channels <= MOST_CHANNELS:
+        raise GeodesicError(f"The audio has {channels} channels. Bring 1 to {MOST_CHANNELS}.")
+    if length < int(SHORTEST_SECONDS * rate):
+        state = f"only {1000 * length / rate:.1f} ms long" if length else "empty"
+        raise GeodesicError(f"The audio is {state}. Bring at least {SHORTEST_SECONDS} s.")
+    if length > LONGEST_SECONDS * rate:
+        raise GeodesicError("The audio is over two hours long. Split it into parts.")
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    samples: Tensor
+    """(channels, length) on the CPU, full scale at ±1. Never changed in place."""
+    rate: int
+
+    @property
+    def length(self) -> int:
+        return self.samples.shape[-1]
+
+    @property
+    def seconds(self) -> float:
+        return self.length / self.rate
+
+    @property
+    def peak(self) -> float:
+        return max(self.samples.max().item(), -self.samples.min().item())
+
+    def checked(self) -> "Recording":
+        require_within_limits(len(self.samples), self.length, self.rate)
+        for second, block in enumerate(self.samples.split(self.rate, dim=-1)):
+            if not block.isfinite().all():
+                first = second + (~block.isfinite()).any(0).nonzero()[0].item() / self.rate
+                raise GeodesicError(
+                    f"The audio has NaN or infinite samples, the first at {first:.3f} s. "
+                    "Export it again, or silence those samples and repair them as gaps."
+                )
+        return self
+
+
+def resample(samples: Tensor, rate: int, new_rate: int) -> Tensor:
+    """(channels, length), with no delay. Not differentiable."""
+    if rate == new_rate:
+        return samples
+    return torch.from_numpy(soxr.resample(samples.T.numpy(), rate, new_rate, "VHQ")).T.contiguous()
+
+
+def downmix_weights(samples: Tensor) -> Tensor:
+    """(channels,): the mean of the sounding channels, none in opposite phase to the loudest."""
+    products = samples @ samples.T
+    energies = products.diagonal()
+    loudest = energies.argmax()
+    opposed = products[loudest] < -0.5 * (energies * energies[loudest]).sqrt()
+    sounding = energies >= 1e-4 * energies[loudest]
+    return torch.where(opposed, -1.0, 1.0) * sounding / sounding.sum()

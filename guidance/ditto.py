@@ -1,0 +1,76 @@
+"""DITTO (Novack et al., 2024): gradient descent on the starting noise, through the whole run."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from .loop import Denoiser, Problem, norm, ratio, require_finite, sample
+from .methods import Method
+from .schedule import Level
+
+
+class Recomputed(torch.autograd.Function):
+    """A denoiser pass that keeps only its input, and runs again in the backward pass.
+
+    torch.utils.checkpoint would recompute outside the context that makes ComfyUI's models
+    differentiable, which gives wrong gradients and no error.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, level: Level, denoise: Denoiser) -> Tensor:
+        ctx.save_for_backward(x)
+        ctx.level, ctx.denoise = level, denoise
+        return denoise(x, level)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        x = ctx.saved_tensors[0].detach().requires_grad_()
+        with torch.enable_grad():
+            return torch.autograd.grad(ctx.denoise(x, ctx.level), x, gradients)[0], None, None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DITTO(Method):
+    name = "ditto"
+    rounds: int = 0
+    """0 leaves the number to the recipe."""
+    eta: float = 0.0
+    raw_step: float | None = None
+
+    @property
+    def _rounds(self) -> int:
+        return (self.rounds or 10) if self.strength else 1
+
+    def passes(self, steps: int) -> int:
+        return (steps + 1) * self._rounds
+
+    def as_published(self) -> Self:
+        return replace(self, raw_step=0.5, eta=1.0, rounds=self.rounds or 100)
+
+    def solve(self, problem: Problem) -> Tensor:
+        lean = replace(problem, denoise=lambda x, at: Recomputed.apply(x, at, problem.denoise))
+        # From a = 0, a fully stochastic first step would erase the noise being optimised.
+        eta = self.eta if problem.levels[0].a else 0.0
+        noise = problem.noise(0)
+        for done in range(self._rounds):
+            last = done == self._rounds - 1
+            noise = noise.detach().requires_grad_(not last)
+            with torch.set_grad_enabled(not last):
+                result = sample(lean, problem.start(noise), None, eta=eta)
+                loss = problem.objective(result)
+                gradient = None if last else torch.autograd.grad(loss.sum(), noise)[0]
+            require_finite(f"the last step of round {done + 1}", loss, gradient)
+            problem.observe(result.detach(), loss.detach())
+            if gradient is not None:
+                noise = noise.detach() - self.strength * self._size(gradient, done) * gradient
+        return result.detach()
+
+    def _size(self, gradient: Tensor, done: int) -> Tensor | float:
+        """Unless raw, a shrinking fraction of the noise's own length."""
+        if self.raw_step is not None:
+            return self.raw_step
+        fraction = 0.25 * (1 - done / self._rounds)
+        return ratio(fraction * math.sqrt(gradient[0].numel()), norm(gradient))

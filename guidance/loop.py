@@ -1,0 +1,142 @@
+"""The one sampling loop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import count, pairwise
+
+import torch
+from torch import Tensor
+
+from .errors import GeodesicError
+from .schedule import Level, Noise, Step
+
+Denoiser = Callable[[Tensor, Level], Tensor]
+"""x at a level → x̂, the estimate of x0."""
+
+Objective = Callable[[Tensor], Tensor]
+"""x̂, (B, ...) → one loss an item, (B,)."""
+
+Observer = Callable[[Tensor, Tensor | None], None]
+"""Told x̂ and, where it was measured, its loss, after each pass through the denoiser."""
+
+
+def ignore(estimate: Tensor, loss: Tensor | None) -> None:
+    """The observer of an unwatched run."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    denoise: Denoiser
+    objective: Objective
+    levels: Sequence[Level]
+    """Noisiest first."""
+    noise: Noise
+    """Draw 0 starts the run; the steps take 1, 2, ..."""
+    warm: Tensor | None = None
+    """A first guess at x0."""
+    observe: Observer = ignore
+
+    @property
+    def steps(self) -> int:
+        return len(self.levels) - 1
+
+    def start(self, unit_noise: Tensor) -> Tensor:
+        top = self.levels[0]
+        return top.n * unit_noise if self.warm is None else top.a * self.warm + top.s * unit_noise
+
+
+@dataclass(frozen=True)
+class State:
+    """What a rule may use in one step. Unguided, x' = mean + σ·noise."""
+
+    step: Step
+    estimate: Tensor
+    epsilon: Tensor
+    mean: Tensor
+    noise: Tensor
+    loss: Tensor
+    """Shaped to broadcast over each item."""
+    gradient: Tensor
+    """g = ∇L with respect to x̂."""
+    through: Tensor | None
+    """G = ∇L with respect to x, where it was taken through the denoiser."""
+
+    @property
+    def unguided(self) -> Tensor:
+        return self.mean + self.step.sigma * self.noise
+
+
+Rule = Callable[[State], Tensor]
+"""One step's state → x'."""
+
+
+def norm(x: Tensor) -> Tensor:
+    """Each item's Euclidean norm, shaped to broadcast over it."""
+    return torch.linalg.vector_norm(x, dim=tuple(range(1, x.ndim)), keepdim=True)
+
+
+def ratio(numerator: Tensor | float, denominator: Tensor) -> Tensor:
+    """0 where the denominator is. No constant is added, so a loss's scale stays immaterial."""
+    return torch.where(denominator > 0, numerator / denominator, 0)
+
+
+def require_finite(where: str, *tensors: Tensor | None) -> None:
+    if not torch.stack([t.isfinite().all() for t in tensors if t is not None]).all():
+        raise GeodesicError(
+            f"Sampling diverged at {where}: the loss or its gradient is not finite. "
+            "Lower the method's strength; if the model runs in fp16, try fp32."
+        )
+
+
+def differentiate(
+    problem: Problem, x: Tensor, level: Level, through: bool
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
+    """x̂, its loss, g and, if `through`, G."""
+    x = x.detach().requires_grad_(through)
+    with torch.set_grad_enabled(through):
+        estimate = problem.denoise(x, level)
+    with torch.enable_grad():
+        estimate = estimate if through else estimate.detach().requires_grad_()
+        loss = problem.objective(estimate)
+        g, *rest = torch.autograd.grad(loss.sum(), [estimate, x] if through else [estimate])
+    return estimate.detach(), loss.detach(), g, rest[0] if through else None
+
+
+def sample(
+    problem: Problem,
+    x: Tensor,
+    rule: Rule | None,
+    *,
+    eta: float = 1.0,
+    through: bool = False,
+    repeats: int = 1,
+) -> Tensor:
+    """Walk x down the levels, and return its variance-preserving form at the last.
+
+    Without a rule the run is plain DDIM, and differentiable. With `repeats` above 1, each step is
+    re-noised and taken again (FreeDoM's time travel).
+    """
+    draws = map(problem.noise, count(1))
+    for index, (now, then) in enumerate(pairwise(problem.levels), start=1):
+        step = Step(now, then, eta)
+        for repeat in range(repeats):
+            if repeat:
+                x = now.a / then.a * x + now.s * step.fresh * next(draws)
+            loss = gradient = through_gradient = None
+            if rule is None:
+                estimate = problem.denoise(x, now)
+            else:
+                estimate, loss, gradient, through_gradient = differentiate(problem, x, now, through)
+            epsilon = (x - now.a * estimate) / now.s
+            mean = then.a * estimate + step.b * epsilon
+            noise = next(draws)
+            if rule is None or loss is None or gradient is None:
+                x = mean + step.sigma * noise
+            else:
+                spread = loss.view(-1, *[1] * (x.ndim - 1))
+                x = rule(
+                    State(step, estimate, epsilon, mean, noise, spread, gradient, through_gradient)
+                )
+            require_finite(f"step {index} of {problem.steps}", x, loss, gradient, through_gradient)
+            problem.observe(estimate.detach(), loss)
+    return x / problem.levels[-1].n

@@ -1,0 +1,186 @@
+"""The guidance methods: each is its settings and one rule for the loop.
+
+`strength` is 1 at the default and 0 for no guidance, whatever the loss and the step count.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import torch
+from torch import Tensor
+
+from .loop import Problem, Rule, State, norm, ratio, sample
+from .step_sizes import DistanceOverGradients, limit, polyak, reach
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method(ABC):
+    name: ClassVar[str]
+    strength: float = 1.0
+
+    @abstractmethod
+    def solve(self, problem: Problem) -> Tensor:
+        """The sampled x0."""
+
+    def passes(self, steps: int) -> int:
+        """How often a run reports to its observer."""
+        return steps
+
+    def as_published(self) -> Self:
+        """With the raw step size and η of the DGG paper, which suit its loss and step count alone."""
+        return self
+
+    def _run(
+        self, problem: Problem, rule: Rule, eta: float = 1, through: bool = False, repeats: int = 1
+    ) -> Tensor:
+        start = problem.start(problem.noise(0))
+        guide = rule if self.strength else None
+        return sample(problem, start, guide, eta=eta, through=through, repeats=repeats)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spherical(Method):
+    """Turns each step's noise downhill and keeps its length, so x' stays a likely sample."""
+
+    through_model: bool = False
+
+    @abstractmethod
+    def turn(self, noise: Tensor, downhill: Tensor, fraction: float) -> Tensor:
+        """`downhill` has unit length."""
+
+    def solve(self, problem: Problem) -> Tensor:
+        fraction = math.asin(reach(problem.steps, self.strength)) / (math.pi / 2)
+
+        def rule(state: State) -> Tensor:
+            # At a = 0 the denoiser ignores x, so only g has a direction.
+            through = state.through if state.step.now.a else None
+            gradient = state.gradient if through is None else through
+            length = norm(gradient)
+            turned = self.turn(state.noise, -ratio(gradient, length), fraction)
+            return state.mean + state.step.sigma * torch.where(length > 0, turned, state.noise)
+
+        return self._run(problem, rule, through=self.through_model)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DGG(Spherical):
+    """Diffusion Geodesic Guidance (Liao et al., Algorithm 4): λ of the way along the great circle."""
+
+    name = "dgg"
+
+    def turn(self, noise: Tensor, downhill: Tensor, fraction: float) -> Tensor:
+        radius = norm(noise)
+        along = (noise * downhill).sum(tuple(range(1, noise.ndim)), keepdim=True) / radius
+        tangent = downhill - along * noise / radius
+        # The exponential map (Appendix A) equals the slerp, and stays exact as β nears 0 or π.
+        sine = norm(tangent)
+        angle = torch.where(sine > 1e-6, fraction * torch.atan2(sine, along), 0)
+        return angle.cos() * noise + angle.sin() * radius * ratio(tangent, sine)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DSG(Spherical):
+    """Diffusion with Spherical Gaussian constraint (Yang et al., 2024): mix, then renormalise."""
+
+    name = "dsg"
+
+    def turn(self, noise: Tensor, downhill: Tensor, fraction: float) -> Tensor:
+        radius = math.sqrt(noise[0].numel())
+        mixed = torch.lerp(noise, radius * downhill, fraction)
+        return radius * ratio(mixed, norm(mixed))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DPS(Method):
+    """Diffusion Posterior Sampling (Chung et al., 2023): x' descends the gradient at x."""
+
+    name = "dps"
+    through_model: bool = False
+    distance_over_gradients: bool = False
+    repeats: int = 1
+    eta: float = 1.0
+    raw_step: float | None = None
+
+    def passes(self, steps: int) -> int:
+        return steps * self.repeats
+
+    def as_published(self) -> Self:
+        return replace(self, raw_step=5e-4, eta=0.0)
+
+    def solve(self, problem: Problem) -> Tensor:
+        dog = DistanceOverGradients()
+
+        def rule(state: State) -> Tensor:
+            now, then = state.step.now, state.step.then
+            if not now.a:
+                return state.unguided
+            gradient = state.gradient / now.a if state.through is None else state.through
+            direction = self.strength * now.n * then.n * gradient
+            if self.distance_over_gradients:
+                size = now.s / now.n * dog(state.estimate, state.gradient)
+            elif self.raw_step is not None:
+                return state.unguided - self.raw_step * direction
+            else:
+                size = min(1, 30 / problem.steps) * polyak(state)
+            longest = reach(problem.steps, 1.5 * self.strength)
+            return state.unguided - limit(size * direction, state, longest)
+
+        return self._run(problem, rule, self.eta, self.through_model, self.repeats)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MPGD(Method):
+    """Manifold Preserving Guided Diffusion (He et al., 2024): x̂ descends, and ε is recomputed."""
+
+    name = "mpgd"
+    eta: float = 1.0
+    raw_step: float | None = None
+
+    def as_published(self) -> Self:
+        return replace(self, raw_step=5e-3, eta=0.0)
+
+    def solve(self, problem: Problem) -> Tensor:
+        def rule(state: State) -> Tensor:
+            direction = self.strength * state.step.m * state.gradient
+            if self.raw_step is not None:
+                return state.unguided - self.raw_step * direction
+            longest = reach(problem.steps, 1.5 * self.strength)
+            return state.unguided - limit(4 * polyak(state) * direction, state, longest)
+
+        return self._run(problem, rule, self.eta)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiffuseGuide(Method):
+    """DiffuseGuide's Algorithm 1: x̂ and ε both descend, each by distance over gradients."""
+
+    name = "diffuseguide"
+    repeats: int = 1
+    clip: float = 0.0
+    """Bounds each element of g, which ties the result to the loss's scale. 0 is off."""
+    kappa: float | None = None
+    """The paper's rule is κ = 1, which leaves large residuals; the default follows the steps."""
+
+    def passes(self, steps: int) -> int:
+        return steps * self.repeats
+
+    def as_published(self) -> Self:
+        return replace(self, kappa=1.0)
+
+    def solve(self, problem: Problem) -> Tensor:
+        kappa = self.strength * (self.kappa or min(4, problem.steps / 8))
+        estimate_size, epsilon_size = DistanceOverGradients(), DistanceOverGradients()
+
+        def rule(state: State) -> Tensor:
+            step, now = state.step, state.step.now
+            g = state.gradient.clamp(-self.clip, self.clip) if self.clip else state.gradient
+            size = estimate_size(state.estimate, g) * step.then.a
+            # Near a = 0 the gradient for ε is so large that it would swamp every later one.
+            if now.a > 1e-3 * now.s:
+                lever = now.s / now.a
+                size = size + epsilon_size(state.epsilon, lever * g) * step.m * lever**2
+            return state.unguided - kappa * now.s / now.n * size * g
+
+        return self._run(problem, rule, repeats=self.repeats)

@@ -1,0 +1,48 @@
+"""Step sizes that need no tuning to the loss's scale or the number of steps."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from .loop import State, norm, ratio
+
+PAPER_LAMBDA = 0.08
+PAPER_STEPS = 500
+
+
+def reach(steps: int, strength: float = 1.0) -> float:
+    """sin(λπ/2): the share of each step's noise that turns downhill.
+
+    Growing as 1/√steps from the DGG paper's setting keeps the fit the same at any step count.
+    """
+    at_paper = math.sin(PAPER_LAMBDA * math.pi / 2)
+    return min(1.0, strength * at_paper * math.sqrt(PAPER_STEPS / steps))
+
+
+def polyak(state: State) -> Tensor:
+    """L/‖g‖²: the step along g that would bring a linear residual to zero."""
+    return ratio(state.loss, norm(state.gradient).square())
+
+
+def limit(correction: Tensor, state: State, share: float) -> Tensor:
+    """Shorten a correction to `share` of the noise that a step adds at η = 1, if it is longer."""
+    step = state.step
+    longest = share * step.then.s * step.fresh * math.sqrt(correction[0].numel())
+    return correction * ratio(longest, norm(correction)).clamp(max=1)
+
+
+class DistanceOverGradients:
+    """DoG (Ivgi et al., 2023): the farthest distance travelled, over the gradients' root sum."""
+
+    def __init__(self) -> None:
+        self.first: Tensor | None = None
+        self.distance = torch.tensor(1e-5)
+        self.squares = torch.tensor(0.0)
+
+    def __call__(self, iterate: Tensor, gradient: Tensor) -> Tensor:
+        if self.first is None:
+            self.first = iterate
+        self.distance = torch.maximum(norm(iterate - self.first), self.distance)
+        self.squares = self.squares + norm(gradient).square()
+        return ratio(self.distance, self.squares.sqrt())

@@ -1,0 +1,1 @@
+"""Pretrained diffusion models, loaded from diffusers folders."""

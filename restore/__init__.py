@@ -1,0 +1,1 @@
+"""The whole job: recipes, the pipeline and evaluation."""
