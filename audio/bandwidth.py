@@ -35,7 +35,7 @@ class Bandwidth(Degradation):
         return cls(cutoff)
 
     def describe(self) -> str:
-        return f"Nothing above {self.cutoff:.0f} Hz."
+        return f"The band above {self.cutoff:.0f} Hz is lost."
 
     def apply(self, samples: Tensor, rate: int) -> Tensor:
         return low_pass(samples, rate, self.cutoff)

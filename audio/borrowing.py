@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .degradation import Span
+from ..guidance.windows import Span
 from .spectra import Stft, power, smooth
 
 HOP_SECONDS = 0.01
@@ -31,7 +31,9 @@ def borrow(samples: Tensor, rate: int, gaps: Sequence[Span]) -> Tensor:
     next_starts = [start for start, _ in gaps[1:]] + [samples.shape[-1]]
     for (start, stop), (first, last), limit in zip(gaps, gap_frames, next_starts, strict=True):
         shift, mismatch = _best_shift(features, known, first, last)
-        source = None if shift is None else samples.narrow(1, start + shift * stft.hop, stop - start)
+        source = (
+            None if shift is None else samples.narrow(1, start + shift * stft.hop, stop - start)
+        )
         before, after = filled[:, :start], samples[:, stop:limit]
         filled[:, start:stop] = _join(before, source, after, stop - start, rate)
         # A gap that reaches the end of the audio has no edge there to ease in from.

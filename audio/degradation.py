@@ -8,11 +8,9 @@ import torch
 from torch import Tensor
 
 from ..guidance.errors import GeodesicError
+from ..guidance.windows import Span, merge
 from . import mel
 from .recording import Recording
-
-Span = tuple[int, int]
-"""First sample, and one past the last."""
 
 
 class Degradation(ABC):
@@ -106,6 +104,16 @@ class Measurement:
         observed = Recording(self.observed.samples[:, start:stop].float(), self.observed.rate)
         return Measurement(observed, tuple(part for part in parts if part))
 
+    def known(self, frames: int) -> Tensor:
+        """(frames, 64): where the observed log-mel can be trusted."""
+        everything = torch.ones(frames, mel.BANDS, dtype=torch.bool)
+        return torch.stack([everything, *(d.known(frames) for d in self.degradations)]).all(0)
+
+    def invented(self) -> Tensor:
+        """(length,): the samples for which a good decoder's waveform is the best source."""
+        times = torch.arange(self.observed.length) / self.observed.rate
+        return torch.stack([times < 0, *(d.invented(times) for d in self.degradations)]).any(0)
+
     def spans(self) -> list[Span]:
         return merge([s for d in self.degradations for s in d.spans(self.observed.length)])
 
@@ -125,14 +133,3 @@ class Measurement:
         for degradation, stage in reversed(list(zip(self.degradations, stages, strict=False))):
             samples = degradation.put_back(samples, stage, rate)
         return samples
-
-
-def merge(spans: list[Span]) -> list[Span]:
-    """Sorted, with those that overlap or touch joined."""
-    merged: list[Span] = []
-    for start, stop in sorted(spans):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(stop, merged[-1][1]))
-        else:
-            merged.append((start, stop))
-    return merged

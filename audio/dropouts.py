@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from .degradation import Span, merge
+from ..guidance.windows import Span, merge
 from .recording import Recording
 
 Levels = NDArray[np.float32]
@@ -26,12 +26,10 @@ FADE_DB = 14
 def find_dropouts(audio: Recording) -> list[Span]:
     block = round(audio.rate / 1000)
     levels = _levels(audio, block)
-    found = [
-        span
-        for ceiling in range(-132, -35, 6)
-        for span in _dropouts_below(levels, ceiling)
+    found = [span for ceiling in range(-132, -35, 6) for span in _dropouts_below(levels, ceiling)]
+    return [
+        _to_the_sample(audio, start * block, stop * block, block) for start, stop in merge(found)
     ]
-    return [_to_the_sample(audio, start * block, stop * block, block) for start, stop in merge(found)]
 
 
 def _levels(audio: Recording, block: int) -> Levels:
@@ -66,7 +64,10 @@ def _edge(outward: Levels, floor: float, length: int) -> int | None:
     if not len(sounding):
         return None
     usual = float(np.median(sounding))
-    if np.median(outward[:3]) > max(floor + DEPTH_DB, usual - FADE_DB) and outward[:2].max() > usual - FADE_DB:
+    if (
+        np.median(outward[:3]) > max(floor + DEPTH_DB, usual - FADE_DB)
+        and outward[:2].max() > usual - FADE_DB
+    ):
         return 0
     if length < 8 or len(outward) < 2 * SMEAR_MS:
         return None

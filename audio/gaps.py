@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from ..guidance.errors import GeodesicError
+from ..guidance.windows import Span, merge
 from . import mel
 from .autoregression import interpolate
 from .borrowing import borrow
-from .degradation import Degradation, Span, merge
+from .degradation import Degradation
 from .recording import Recording
 from .spectra import fade_in, low_pass
 from .times import clock
@@ -39,11 +40,13 @@ class Gaps(Degradation):
                     f"The gap from {start:g} s to {stop:g} s runs past the end of the audio, "
                     f"which is {audio.seconds:.3f} s long. Times are seconds from the start."
                 )
-        spans = [(round(a * audio.rate), min(round(b * audio.rate), audio.length)) for a, b in times]
+        spans = [
+            (round(a * audio.rate), min(round(b * audio.rate), audio.length)) for a, b in times
+        ]
         return cls(tuple(merge([(a, b) for a, b in spans if b > a])), audio.rate)
 
     @classmethod
-    def periodic(cls, audio: Recording, interval: float = 1.0, duration: float = 0.1) -> Self:
+    def periodic(cls, audio: Recording, interval: float, duration: float) -> Self:
         """A gap at the start of every interval."""
         if duration >= interval:
             raise GeodesicError("Periodic gaps would leave nothing. Make duration below interval.")
@@ -51,9 +54,7 @@ class Gaps(Degradation):
         return cls.at([(t, min(t + duration, audio.seconds)) for t in starts], audio)
 
     @classmethod
-    def scattered(
-        cls, audio: Recording, ratio: float = 0.3, duration: float = 0.1, seed: int = 0
-    ) -> Self:
+    def scattered(cls, audio: Recording, ratio: float, duration: float, seed: int) -> Self:
         """`ratio` of the audio, in pieces of `duration` at random places."""
         slots = int(audio.seconds / duration + 1e-6)
         chosen = random.Random(seed).sample(range(slots), round(ratio * slots))

@@ -44,6 +44,13 @@ class Recording:
     def peak(self) -> float:
         return max(self.samples.max().item(), -self.samples.min().item())
 
+    def excerpts(self, size: int, most: int) -> list[Tensor]:
+        """Each (channels, size), spread evenly over the parts that are not silent."""
+        pieces = self.samples.unfold(1, size, size // 2).transpose(0, 1)
+        probes = pieces[..., :: max(1, size // 256)].abs().amax((1, 2))
+        sounding = (probes >= 1e-3 * probes.max()).nonzero()[:, 0]
+        return [pieces[i] for i in sounding[:: -(-len(sounding) // most)]]
+
     def checked(self) -> "Recording":
         require_within_limits(len(self.samples), self.length, self.rate)
         for second, block in enumerate(self.samples.split(self.rate, dim=-1)):

@@ -1,18 +1,19 @@
-"""From a sampled mono 16 kHz mel back to every channel and band of the recording."""
+"""From what a prior sampled back to every channel and band of the recording."""
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
+from torchaudio.functional import melscale_fbanks
 
 from . import mel
 from .spectra import TINY, Stft, smooth
-from .view import View, whole_log_mel
+from .view import View
 
 LARGEST_GAIN = 3.5
 """Nepers, or 30 dB. It also keeps silence silent."""
 TOP_BANDS = 4
-DECODER_HERTZ = 7_600
-"""Where a 16 kHz decoder's waveform ends once it is resampled."""
+USABLE_SHARE = 0.475
+"""Of a decoder's sample rate: where its waveform ends once it is resampled."""
 
 
 def _stft(rate: int) -> Stft:
@@ -26,43 +27,60 @@ def _interpolate(values: Tensor, knots: Tensor, points: Tensor) -> Tensor:
     return torch.lerp(values[..., right - 1], values[..., right], share)
 
 
-def _shaped_spectrum(estimate: Tensor, log_mel: Tensor, view: View) -> Tensor:
+def _to_bins(log_gains: Tensor, centres: Tensor, hertz: Tensor) -> Tensor:
+    """(frames, bands) → (bins, frames). What lies above the bands follows the top ones."""
+    log_gains = log_gains.clamp(-LARGEST_GAIN, LARGEST_GAIN)
+    log_gains = torch.cat([log_gains, log_gains[:, -TOP_BANDS:].mean(1, keepdim=True)], dim=1)
+    knots = pad(centres, (0, 1), value=float(2 * centres[-1] - centres[-2]))
+    return _interpolate(log_gains, knots, hertz).T
+
+
+def by_mel(estimate: Tensor, log_mel: Tensor, view: View) -> Tensor:
+    """The classical estimate, filtered so that its mix has this mel. All channels alike."""
     stft, own = _stft(view.rate), view.log_mel(estimate)[0]
     spectrum = stft(estimate)
-    gains = (log_mel[0, : len(own)] - own).clamp(-LARGEST_GAIN, LARGEST_GAIN)
-    # What lies above the mel follows its top bands.
-    gains = torch.cat([gains, gains[:, -TOP_BANDS:].mean(1, keepdim=True)], dim=1)
-    knots = pad(mel.band_hertz()[0], (0, 1), value=mel.RATE / 2)
-    gains = _interpolate(gains, knots, stft.hertz).T
+    gains = _to_bins(log_mel[0, : len(own)].cpu() - own, mel.band_hertz()[0], stft.hertz)
     gains = _interpolate(gains, mel.frame_times(len(own)), stft.times(spectrum.shape[-1]))
-    return spectrum * gains.exp()
+    return stft.inverse(spectrum * gains.exp(), estimate.shape[-1])
 
 
-def by_envelope(estimate: Tensor, log_mel: Tensor, view: View) -> Tensor:
-    """The classical estimate, filtered so that its mix has this mel. All channels alike."""
-    return _stft(view.rate).inverse(_shaped_spectrum(estimate, log_mel, view), estimate.shape[-1])
-
-
-def by_decoder(estimate: Tensor, waveform: Tensor, view: View) -> Tensor:
-    """The decoder's waveform, panned band by band as the estimate is.
-
-    What it cannot supply, the sound that is not in the mix and the top of the spectrum, is the
-    estimate's, under the waveform's own envelope, so all of it moves together.
-    """
+def by_waveform(estimate: Tensor, waveform: Tensor, view: View, voiced: bool) -> Tensor:
+    """The estimate under the envelope of the decoder's waveform or, if `voiced`, that waveform."""
     stft, length = _stft(view.rate), estimate.shape[-1]
-    shaped = _shaped_spectrum(estimate, whole_log_mel(waveform), view)
-    mix = torch.einsum("c,cbf->bf", view.mix.to(shaped), shaped)
-    voiced = stft(view.native(waveform, length))[0]
-    loudest = 2 * mix.abs().square().sum(0).sqrt()
-    voiced *= (loudest / (voiced.abs().square().sum(0).sqrt() + TINY)).clamp(max=1)
+    top = USABLE_SHARE * view.prior_rate if view.rate > view.prior_rate else view.rate / 2
+    spectrum, decoded = stft(estimate), stft(view.native(waveform, length))
 
-    shared = smooth((shaped * mix.conj()).real, bins=9, frames=51)
-    panning = shared / (smooth(mix.abs().square(), bins=9, frames=51) + TINY)
-    covered = stft.hertz < (DECODER_HERTZ if view.rate > mel.RATE else torch.inf)
-    return stft.inverse(shaped + covered[:, None] * panning.clamp(-8, 8) * (voiced - mix), length)
+    def render(own: Tensor, mix: Tensor, voice: Tensor) -> Tensor:
+        shaped = own * _envelope(voice, _mixed(own, mix), stft, top)
+        return _swap_in(voice, shaped, mix, stft.hertz <= top) if voiced else shaped
+
+    if view.stereo:
+        parts = [render(spectrum[c : c + 1], torch.ones(1), decoded[c]) for c in range(2)]
+        return stft.inverse(torch.cat(parts), length)
+    return stft.inverse(render(spectrum, view.mix, decoded.mean(0)), length)
 
 
-def mix_in(base: Tensor, other: Tensor, chosen: Tensor, rate: int) -> Tensor:
-    """`other` at the samples `chosen`, `base` elsewhere, crossfaded at equal power."""
-    share = smooth(chosen[None].float(), frames=rate // 200).clamp(0, 1)
-    return base * (1 - share).sqrt() + other * share.sqrt()
+def _mixed(spectrum: Tensor, mix: Tensor) -> Tensor:
+    return torch.einsum("c,cbf->bf", mix.to(spectrum), spectrum)
+
+
+def _envelope(wanted: Tensor, own: Tensor, stft: Stft, top: float) -> Tensor:
+    """The gains, (bins, frames), that give `own` the mel-band levels of `wanted` below `top`."""
+    filters = melscale_fbanks(len(own), 0, top, mel.BANDS, stft.rate, mel_scale="slaney")
+    wanted_levels, own_levels = ((s.abs().mT @ filters + TINY).log() for s in (wanted, own))
+    centres = stft.hertz @ filters / filters.sum(0)
+    return _to_bins(wanted_levels - own_levels, centres, stft.hertz).exp()
+
+
+def _swap_in(voice: Tensor, shaped: Tensor, mix: Tensor, covered: Tensor) -> Tensor:
+    """`voice` in place of the mix, panned band by band as `shaped` is.
+
+    What it cannot supply, the sound that is not in the mix and the top of the spectrum, stays.
+    That already has the voice's envelope, so all of it moves together.
+    """
+    own = _mixed(shaped, mix)
+    loudest = 2 * own.abs().square().sum(0).sqrt()
+    voice = voice * (loudest / (voice.abs().square().sum(0).sqrt() + TINY)).clamp(max=1)
+    shared = smooth((shaped * own.conj()).real, bins=9, frames=51)
+    panning = shared / (smooth(own.abs().square(), bins=9, frames=51) + TINY)
+    return shaped + covered[:, None] * panning.clamp(-8, 8) * (voice - own)

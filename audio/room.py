@@ -60,9 +60,7 @@ class Room(Degradation):
         return cls(Recording(_unit_energy(samples), audio.rate), lead)
 
     @classmethod
-    def synthetic(
-        cls, rate: int, seconds: float = 5000 / 16_000, decay: float = 0.99, seed: int = 0
-    ) -> Self:
+    def synthetic(cls, rate: int, seconds: float, decay: float, seed: int) -> Self:
         """Gaussian noise whose amplitude falls by the factor `decay` every millisecond."""
         milliseconds = torch.arange(max(1, round(seconds * rate))) * 1000 / rate
         noise = torch.randn(1, len(milliseconds), generator=torch.Generator().manual_seed(seed))
@@ -174,4 +172,6 @@ def _noise_ratio(wet: Array, gains: Array) -> Array:
     )
     best = [band.sum(1).argmin() for band in np.array_split(costs, NOISE_BANDS, axis=1)]
     centres = (np.arange(NOISE_BANDS) + 0.5) * bins / NOISE_BANDS
-    return np.exp(np.interp(np.arange(bins), centres, np.log(NOISE_RATIOS[best]))).astype(np.float32)
+    return np.exp(np.interp(np.arange(bins), centres, np.log(NOISE_RATIOS[best]))).astype(
+        np.float32
+    )

@@ -1,8 +1,9 @@
-"""A recording as a mel prior hears it: mono, 16 kHz, at the level it was trained on."""
+"""A recording as a prior hears it: at its rate, and at the level it was trained on."""
 
 from dataclasses import dataclass
 from typing import Self
 
+import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
@@ -19,26 +20,39 @@ class View:
 
     rate: int
     mix: Tensor
-    """(channels,)"""
+    """(channels,): the weights of the mono mix."""
     gain: float
+    prior_rate: int
+    stereo: bool
+    """The prior hears both channels, not their mix."""
 
     @classmethod
-    def of(cls, recording: Recording) -> Self:
+    def mono(cls, recording: Recording) -> Self:
+        """For a mel prior."""
         mix = downmix_weights(recording.samples).float()
-        return cls(recording.rate, mix, mel.PEAK / (recording.peak or mel.PEAK))
+        return cls(recording.rate, mix, mel.PEAK / (recording.peak or mel.PEAK), mel.RATE, False)
+
+    @classmethod
+    def full(cls, recording: Recording, prior_rate: int) -> Self:
+        """For a stereo prior. Channels that are copies of one sound go as a mix, to stay so."""
+        samples, peak = recording.samples, recording.peak or 1.0
+        spread = torch.linalg.eigvalsh((samples @ samples.T).double())
+        stereo = len(samples) == 2 and bool(spread[0] > 1e-4 * spread[1])
+        gain = min(max(peak, 0.25), 1) / peak
+        return cls(recording.rate, downmix_weights(samples).float(), gain, prior_rate, stereo)
 
     def waveform(self, samples: Tensor) -> Tensor:
-        """(channels, length) → (1, length at 16 kHz)."""
-        mono = self.gain * (self.mix @ samples)[None]
-        return resample(mono - mono.mean(), self.rate, mel.RATE)
+        """(channels, length) → (1 or 2, length at the prior's rate)."""
+        heard = self.gain * (samples if self.stereo else (self.mix @ samples)[None])
+        return resample(heard - heard.mean(1, keepdim=True), self.rate, self.prior_rate)
 
     def log_mel(self, samples: Tensor) -> Tensor:
         return whole_log_mel(self.waveform(samples))
 
     def native(self, waveform: Tensor, length: int) -> Tensor:
-        """The prior's (1, _) waveform as the mix of `length` samples of the file."""
-        mono = resample(waveform, mel.RATE, self.rate) / self.gain
-        return pad(mono, (0, length - mono.shape[-1]))
+        """The prior's waveform as `length` samples at the file's rate and level."""
+        samples = resample(waveform.cpu(), self.prior_rate, self.rate) / self.gain
+        return pad(samples, (0, length - samples.shape[-1]))
 
 
 def whole_log_mel(waveform: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -41,14 +41,15 @@ class DITTO(Method):
     raw_step: float | None = None
 
     @property
+    def differentiates_model(self) -> bool:
+        return True
+
+    @property
     def _rounds(self) -> int:
         return (self.rounds or 10) if self.strength else 1
 
     def passes(self, steps: int) -> int:
         return (steps + 1) * self._rounds
-
-    def as_published(self) -> Self:
-        return replace(self, raw_step=0.5, eta=1.0, rounds=self.rounds or 100)
 
     def solve(self, problem: Problem) -> Tensor:
         lean = replace(problem, denoise=lambda x, at: Recomputed.apply(x, at, problem.denoise))

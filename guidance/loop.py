@@ -35,6 +35,8 @@ class Problem:
     warm: Tensor | None = None
     """A first guess at x0."""
     observe: Observer = ignore
+    project: Callable[[Tensor], Tensor] | None = None
+    """x0 + A†(y − A·x0), where the measurement is linear in x0 itself."""
 
     @property
     def steps(self) -> int:

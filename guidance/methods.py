@@ -5,8 +5,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from dataclasses import dataclass
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -24,20 +24,27 @@ class Method(ABC):
     def solve(self, problem: Problem) -> Tensor:
         """The sampled x0."""
 
+    @property
+    def differentiates_model(self) -> bool:
+        return bool(getattr(self, "through_model", False))
+
     def passes(self, steps: int) -> int:
         """How often a run reports to its observer."""
         return steps
 
-    def as_published(self) -> Self:
-        """With the raw step size and η of the DGG paper, which suit its loss and step count alone."""
-        return self
-
-    def _run(
-        self, problem: Problem, rule: Rule, eta: float = 1, through: bool = False, repeats: int = 1
-    ) -> Tensor:
+    def _run(self, problem: Problem, rule: Rule, eta: float = 1, through: bool = False) -> Tensor:
         start = problem.start(problem.noise(0))
         guide = rule if self.strength else None
-        return sample(problem, start, guide, eta=eta, through=through, repeats=repeats)
+        return sample(problem, start, guide, eta=eta, through=through, repeats=self.passes(1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimeTravelling(Method):
+    repeats: int = 0
+    """How often each step is taken, re-noised in between. 0 leaves it to the recipe."""
+
+    def passes(self, steps: int) -> int:
+        return steps * max(1, self.repeats)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,21 +100,14 @@ class DSG(Spherical):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DPS(Method):
+class DPS(TimeTravelling):
     """Diffusion Posterior Sampling (Chung et al., 2023): x' descends the gradient at x."""
 
     name = "dps"
     through_model: bool = False
     distance_over_gradients: bool = False
-    repeats: int = 1
     eta: float = 1.0
     raw_step: float | None = None
-
-    def passes(self, steps: int) -> int:
-        return steps * self.repeats
-
-    def as_published(self) -> Self:
-        return replace(self, raw_step=5e-4, eta=0.0)
 
     def solve(self, problem: Problem) -> Tensor:
         dog = DistanceOverGradients()
@@ -127,19 +127,25 @@ class DPS(Method):
             longest = reach(problem.steps, 1.5 * self.strength)
             return state.unguided - limit(size * direction, state, longest)
 
-        return self._run(problem, rule, self.eta, self.through_model, self.repeats)
+        return self._run(problem, rule, self.eta, self.through_model)
 
 
 @dataclass(frozen=True, kw_only=True)
-class MPGD(Method):
+class FreeDoM(DPS):
+    """Yu et al., 2023: DPS through the denoiser, with time travel."""
+
+    name = "freedom"
+    through_model: bool = True
+    repeats: int = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class MPGD(TimeTravelling):
     """Manifold Preserving Guided Diffusion (He et al., 2024): x̂ descends, and ε is recomputed."""
 
     name = "mpgd"
     eta: float = 1.0
     raw_step: float | None = None
-
-    def as_published(self) -> Self:
-        return replace(self, raw_step=5e-3, eta=0.0)
 
     def solve(self, problem: Problem) -> Tensor:
         def rule(state: State) -> Tensor:
@@ -153,21 +159,15 @@ class MPGD(Method):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DiffuseGuide(Method):
+class DiffuseGuide(TimeTravelling):
     """DiffuseGuide's Algorithm 1: x̂ and ε both descend, each by distance over gradients."""
 
     name = "diffuseguide"
-    repeats: int = 1
     clip: float = 0.0
     """Bounds each element of g, which ties the result to the loss's scale. 0 is off."""
+    descend: Literal["both", "estimate", "noise"] = "both"
     kappa: float | None = None
     """The paper's rule is κ = 1, which leaves large residuals; the default follows the steps."""
-
-    def passes(self, steps: int) -> int:
-        return steps * self.repeats
-
-    def as_published(self) -> Self:
-        return replace(self, kappa=1.0)
 
     def solve(self, problem: Problem) -> Tensor:
         kappa = self.strength * (self.kappa or min(4, problem.steps / 8))
@@ -176,11 +176,13 @@ class DiffuseGuide(Method):
         def rule(state: State) -> Tensor:
             step, now = state.step, state.step.now
             g = state.gradient.clamp(-self.clip, self.clip) if self.clip else state.gradient
-            size = estimate_size(state.estimate, g) * step.then.a
+            size = torch.zeros_like(state.loss)
+            if self.descend != "noise":
+                size = size + estimate_size(state.estimate, g) * step.then.a
             # Near a = 0 the gradient for ε is so large that it would swamp every later one.
-            if now.a > 1e-3 * now.s:
+            if self.descend != "estimate" and now.a > 1e-3 * now.s:
                 lever = now.s / now.a
                 size = size + epsilon_size(state.epsilon, lever * g) * step.m * lever**2
             return state.unguided - kappa * now.s / now.n * size * g
 
-        return self._run(problem, rule, repeats=self.repeats)
+        return self._run(problem, rule)

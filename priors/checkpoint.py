@@ -1,20 +1,18 @@
-"""An AudioLDM2 or MusicLDM folder, loaded component by component.
+"""A diffusers folder, loaded component by component.
 
-diffusers' pipelines for both fail on current transformers, and would load the text encoders.
+diffusers' audio pipelines fail on current transformers, and would load the text encoders.
 """
 
 import importlib
-import json
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from ..audio import mel
-from ..audio.view import FRAMES_PER_LATENT
 from ..guidance.errors import GeodesicError
 from . import hub
 
@@ -22,6 +20,7 @@ from . import hub
 _LIBRARIES = {
     "AudioLDM2UNet2DConditionModel": "diffusers",
     "UNet2DConditionModel": "diffusers",
+    "UNet2DModel": "diffusers",
     "AudioLDM2ProjectionModel": "diffusers",
     "AutoencoderKL": "diffusers",
     "SpeechT5HifiGan": "transformers",
@@ -39,9 +38,14 @@ class Prompt(NamedTuple):
     """GPT-2's eight vectors (AudioLDM2) or CLAP's one (MusicLDM), (B, _, width)."""
     t5_states: Tensor | None = None
 
+    @classmethod
+    def blank(cls) -> "Prompt":
+        """For a model that takes none."""
+        return cls(torch.zeros(1, 1, 1))
+
 
 class Unet(nn.Module):
-    """One call for the three kinds of conditioning."""
+    """One call for every kind of conditioning."""
 
     def __init__(self, network: Any, takes_prompts: bool) -> None:
         super().__init__()
@@ -55,6 +59,7 @@ class Unet(nn.Module):
         self, x: Tensor, t: Tensor, context: Tensor, t5_states: Tensor | None = None, **_: object
     ) -> Tensor:
         """The signature is ComfyUI's, which also passes options meant for its own networks."""
+        x = x.contiguous(memory_format=torch.channels_last)
         if t5_states is not None:
             output = self.network(x, t, context, encoder_hidden_states_1=t5_states)
         elif self.takes_prompts:
@@ -62,74 +67,44 @@ class Unet(nn.Module):
         else:
             output = self.network(x, t, None)
         prediction: Tensor = output.sample
-        return prediction
-
-
-class Codec(nn.Module):
-    """Log-mel ↔ latent, and log-mel → waveform, in float32. Latents are not yet scaled."""
-
-    def __init__(self, vae: Any, vocoder: Any) -> None:
-        super().__init__()
-        self.vae, self.vocoder = vae, vocoder
-
-    def encode(self, log_mel: Tensor) -> Tensor:
-        latent: Tensor = self.vae.encode(log_mel[:, None].to(self.vae.device)).latent_dist.mode()
-        return latent
-
-    def decode(self, latent: Tensor) -> Tensor:
-        log_mel: Tensor = self.vae.decode(latent.to(self.vae.device, torch.float32)).sample
-        return log_mel[:, 0]
-
-    def vocode(self, log_mel: Tensor) -> Tensor:
-        waveform: Tensor = self.vocoder(log_mel)
-        return waveform[:, : log_mel.shape[1] * mel.HOP]
+        return prediction.contiguous()
 
 
 @dataclass(frozen=True)
-class Checkpoint:
-    folder: Path
+class Checkpoint(ABC):
+    catalogue: ClassVar[hub.Catalogue]
 
-    def __post_init__(self) -> None:
-        if not {"unet", "vae", "vocoder", "scheduler"} <= self.components.keys():
-            raise GeodesicError(
-                f"{self.folder} is not an AudioLDM2 or MusicLDM model: its {hub.INDEX} must list "
-                "a unet, a vae, a vocoder and a scheduler."
-            )
+    folder: Path
 
     @cached_property
     def components(self) -> dict[str, str]:
         return hub.components(self.folder)
 
-    def settings(self, file: str) -> dict[str, Any]:
-        settings: dict[str, Any] = json.loads((self.folder / file).read_bytes())
-        return settings
+    def settings(self, component: str, file: str = "config.json") -> dict[str, Any]:
+        path = hub.subfolder(self.folder, component) / file
+        return hub.read_json(path)
 
     @property
     def takes_prompts(self) -> bool:
         return "text_encoder" in self.components
 
-    @cached_property
-    def has_good_vocoder(self) -> bool:
-        return not self.settings(hub.INDEX).get("_small_vocoder")
-
-    @cached_property
-    def window_seconds(self) -> float:
-        latent_frames = int(self.settings("unet/config.json")["sample_size"])
-        return latent_frames * FRAMES_PER_LATENT * mel.HOP / mel.RATE
-
-    @cached_property
-    def scaling_factor(self) -> float:
-        return float(self.settings("vae/config.json")["scaling_factor"])
+    @property
+    @abstractmethod
+    def empty_prompt(self) -> Prompt:
+        """The conditioning when there is no prompt."""
 
     @cached_property
     def _scheduler(self) -> Any:
         from diffusers import DDIMScheduler
 
-        return DDIMScheduler.from_config(self.settings("scheduler/scheduler_config.json"))
+        return DDIMScheduler.from_config(self.settings("scheduler", "scheduler_config.json"))
 
     @property
     def predicts_v(self) -> bool:
-        return bool(self._scheduler.config.prediction_type == "v_prediction")
+        kind = self._scheduler.config.prediction_type
+        if kind not in ("epsilon", "v_prediction"):
+            raise GeodesicError(f"{self.folder} predicts {kind}. Choose an ε or v model.")
+        return bool(kind == "v_prediction")
 
     @cached_property
     def sigmas(self) -> Tensor:
@@ -137,29 +112,27 @@ class Checkpoint:
         alpha_bar: Tensor = self._scheduler.alphas_cumprod.double()
         return ((1 - alpha_bar) / alpha_bar).sqrt().float()
 
-    def load(self, component: str, dtype: torch.dtype = torch.float32) -> Any:
-        name = self.components[component]
+    @torch.inference_mode(False)
+    def load(self, component: str, dtype: torch.dtype = torch.float32, **overrides: Any) -> Any:
+        name, folder = self.components[component], hub.subfolder(self.folder, component)
         if name not in _LIBRARIES:
             raise GeodesicError(
                 f"{self.folder} has a {name} as its {component}, which is not supported. "
-                f"Choose a music model such as {hub.DEFAULT}."
+                f"Choose a model such as {self.catalogue.default}."
             )
         kind = getattr(importlib.import_module(_LIBRARIES[name]), name)
         try:
-            with torch.inference_mode(False):
-                network = kind.from_pretrained(
-                    self.folder / component, torch_dtype=dtype, use_safetensors=True
-                )
+            network = kind.from_pretrained(
+                folder, torch_dtype=dtype, use_safetensors=True, **overrides
+            )
         except Exception as error:
             raise GeodesicError(
                 f"Could not load the {component}; its files may be cut short. "
-                f"Put whole copies in {self.folder / component}. ({error})"
+                f"Put whole copies in {folder}. ({error})"
             ) from error
         return network.eval().requires_grad_(False)
 
-    def unet(self, dtype: torch.dtype = torch.float32) -> Unet:
-        network = self.load("unet", dtype).to(memory_format=torch.channels_last)
+    @torch.inference_mode(False)
+    def unet(self, dtype: torch.dtype = torch.float32, **overrides: Any) -> Unet:
+        network = self.load("unet", dtype, **overrides).to(memory_format=torch.channels_last)
         return Unet(network, self.takes_prompts)
-
-    def codec(self) -> Codec:
-        return Codec(self.load("vae"), self.load("vocoder"))

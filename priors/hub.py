@@ -3,16 +3,15 @@
 import json
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..guidance.errors import GeodesicError
 
-STARTER = "starter"
-STARTER_FOLDER = Path(__file__).parent / "starter_music"
-DEFAULT = "cvssp/audioldm2-music"
-PUBLISHED = (DEFAULT, "cvssp/audioldm2", "cvssp/audioldm2-large", "ucsd-reach/musicldm")
+Progress = Callable[[int, int], None]
 
+STARTER = "starter"
 INDEX = "model_index.json"
 NETWORKS = (
     "unet",
@@ -32,48 +31,72 @@ _SETTINGS = {
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
+@dataclass(frozen=True)
+class Catalogue:
+    """The models of one kind that are known by name."""
+
+    starter: Path
+    published: tuple[str, ...]
+
+    @property
+    def default(self) -> str:
+        return self.published[0]
+
+    def locate(self, name: str, downloads: Path, progress: Progress | None = None) -> Path:
+        """The complete folder of `starter`, a path, or a hub id, which is kept below `downloads`."""
+        if name == STARTER:
+            return self.starter
+        if Path(name).is_dir():
+            folder = Path(name)
+        elif _HUB_ID.fullmatch(name):
+            folder = downloads / name
+            if missing_files(folder):
+                _download(name, folder, progress)
+        else:
+            raise GeodesicError(
+                f"There is no model {name!r}. "
+                f"Give {STARTER}, a folder, or a hub id such as {self.default}."
+            )
+        if missing := missing_files(folder):
+            raise GeodesicError(
+                f"The model is incomplete: it lacks {', '.join(missing)}. Put the missing files in "
+                f"{folder}. Only safetensors weights are read."
+            )
+        return folder
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise GeodesicError(f"{path} is damaged. Download it again.") from error
+
+
 def components(folder: Path) -> dict[str, str]:
     """Each component that the folder's index lists, and its class."""
-    try:
-        index = json.loads((folder / INDEX).read_bytes())
-    except ValueError as error:
-        raise GeodesicError(f"{folder / INDEX} is damaged. Download it again.") from error
+    index = read_json(folder / INDEX)
     return {name: entry[1] for name, entry in index.items() if isinstance(entry, list) and entry[1]}
+
+
+def subfolder(folder: Path, component: str) -> Path:
+    """The earliest diffusers models keep their one network and its schedule beside the index."""
+    return folder if (folder / _SETTINGS["scheduler"]).exists() else folder / component
 
 
 def missing_files(folder: Path) -> list[str]:
     if not (folder / INDEX).is_file():
         return [INDEX]
     listed = components(folder)
-    patterns = [f"{n}/{f}" for n in NETWORKS if n in listed for f in ("config.json", "*.safetensors")]
-    patterns += [f"{name}/{file}" for name, file in _SETTINGS.items() if name in listed]
-    patterns += [f"{name}/tokenizer.json" for name in listed if name.startswith("tokenizer")]
-    return [pattern for pattern in patterns if not any(folder.glob(pattern))]
+    needed = [(n, file) for n in NETWORKS for file in ("config.json", "*.safetensors")]
+    needed += [*_SETTINGS.items(), *((n, "tokenizer.json") for n in ("tokenizer", "tokenizer_2"))]
+    return [
+        f"{name}/{file}"
+        for name, file in needed
+        if name in listed and not any(subfolder(folder, name).glob(file))
+    ]
 
 
-def locate(name: str, downloads: Path, progress: Callable[[int, int], None] | None = None) -> Path:
-    """The complete folder of `starter`, a path, or a hub id, which is kept below `downloads`."""
-    if name == STARTER:
-        return STARTER_FOLDER
-    if Path(name).is_dir():
-        folder = Path(name)
-    elif _HUB_ID.fullmatch(name):
-        folder = downloads / name
-        if missing_files(folder):
-            _download(name, folder, progress)
-    else:
-        raise GeodesicError(
-            f"There is no model {name!r}. Give {STARTER}, a folder, or a hub id such as {DEFAULT}."
-        )
-    if missing := missing_files(folder):
-        raise GeodesicError(
-            f"The model is incomplete: it lacks {', '.join(missing)}. Put the missing files in "
-            f"{folder}. Only safetensors weights are read."
-        )
-    return folder
-
-
-def _download(repository: str, folder: Path, progress: Callable[[int, int], None] | None) -> None:
+def _download(repository: str, folder: Path, progress: Progress | None) -> None:
     from huggingface_hub import snapshot_download
     from tqdm.auto import tqdm
 

@@ -1,8 +1,6 @@
 """Prompts for AudioLDM2 and MusicLDM. The encoders run on the CPU and are dropped after use."""
 
 import logging
-from functools import cached_property
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,47 +11,39 @@ from .checkpoint import Checkpoint, Prompt
 GENERATED_STATES = 8
 
 
-class TextEncoder:
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self.checkpoint = checkpoint
+@torch.no_grad()
+def encode_prompt(checkpoint: Checkpoint, text: str) -> Prompt:
+    if not checkpoint.takes_prompts:
+        if text:
+            logging.warning("This model was trained without prompts, so %r has no effect.", text)
+        return Prompt.blank()
+    clap = _clap(checkpoint, text)
+    if "text_encoder_2" not in checkpoint.components:
+        return Prompt(clap)
+    t5 = checkpoint.load("text_encoder_2")(_tokens(checkpoint, "tokenizer_2", text))[0]
+    return Prompt(_generate(checkpoint, clap, t5), t5)
 
-    def __call__(self, text: str) -> Prompt:
-        return self._encode(text) if text else self.empty
 
-    @cached_property
-    def empty(self) -> Prompt:
-        """The empty text through the whole stack, as diffusers has it. Zeros are not the same."""
-        return self._encode("")
+def _tokens(checkpoint: Checkpoint, tokenizer: str, text: str) -> Tensor:
+    from transformers import AutoTokenizer
 
-    @torch.no_grad()
-    def _encode(self, text: str) -> Prompt:
-        if not self.checkpoint.takes_prompts:
-            if text:
-                logging.warning("This model was trained without prompts, so %r has no effect.", text)
-            return Prompt(torch.zeros(1, 1, 1))
-        clap = self._clap(text)
-        if "text_encoder_2" not in self.checkpoint.components:
-            return Prompt(clap)
-        t5 = self.checkpoint.load("text_encoder_2")(**self._tokens("tokenizer_2", text))[0]
-        return Prompt(self._generate(clap, t5), t5)
+    tokenize = AutoTokenizer.from_pretrained(checkpoint.folder / tokenizer, trust_remote_code=False)
+    ids: Tensor = tokenize(text, truncation=True, return_tensors="pt").input_ids
+    return ids
 
-    def _tokens(self, tokenizer: str, text: str) -> dict[str, Any]:
-        from transformers import AutoTokenizer
 
-        tokenize = AutoTokenizer.from_pretrained(self.checkpoint.folder / tokenizer)
-        return {"input_ids": tokenize(text, truncation=True, return_tensors="pt").input_ids}
+def _clap(checkpoint: Checkpoint, text: str) -> Tensor:
+    clap = checkpoint.load("text_encoder")
+    pooled = clap.text_model(_tokens(checkpoint, "tokenizer", text)).pooler_output
+    return normalize(clap.text_projection(pooled), dim=-1)[:, None]
 
-    def _clap(self, text: str) -> Tensor:
-        clap = self.checkpoint.load("text_encoder")
-        pooled = clap.text_model(**self._tokens("tokenizer", text)).pooler_output
-        return normalize(clap.text_projection(pooled), dim=-1)[:, None]
 
-    def _generate(self, clap: Tensor, t5: Tensor) -> Tensor:
-        """GPT-2 continues the projected embeddings with its own hidden states."""
-        masks = (torch.ones(states.shape[:2], dtype=torch.long) for states in (clap, t5))
-        states: Tensor = self.checkpoint.load("projection_model")(clap, t5, *masks).hidden_states
-        gpt2 = self.checkpoint.load("language_model").base_model
-        for _ in range(GENERATED_STATES):
-            hidden = gpt2(inputs_embeds=states, use_cache=False).last_hidden_state
-            states = torch.cat([states, hidden[:, -1:]], dim=1)
-        return states[:, -GENERATED_STATES:]
+def _generate(checkpoint: Checkpoint, clap: Tensor, t5: Tensor) -> Tensor:
+    """GPT-2 continues the projected embeddings with its own hidden states."""
+    masks = (torch.ones(states.shape[:2], dtype=torch.long) for states in (clap, t5))
+    states: Tensor = checkpoint.load("projection_model")(clap, t5, *masks).hidden_states
+    gpt2 = checkpoint.load("language_model").base_model
+    for _ in range(GENERATED_STATES):
+        hidden = gpt2(inputs_embeds=states, use_cache=False).last_hidden_state
+        states = torch.cat([states, hidden[:, -1:]], dim=1)
+    return states[:, -GENERATED_STATES:]

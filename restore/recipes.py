@@ -1,17 +1,24 @@
 """Recipes: how the prior is sampled and what is done with the sample. The same for every model."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Any, Literal
 
-from ..audio.losses import Space
 from ..guidance.ditto import DITTO
 from ..guidance.errors import GeodesicError
-from ..guidance.methods import DGG, DPS, DSG, MPGD, DiffuseGuide, Method
+from ..guidance.guide import Space
+from ..guidance.methods import DGG, DPS, DSG, MPGD, DiffuseGuide, FreeDoM, Method, TimeTravelling
+from ..guidance.projection import ILVR, ScoreSDE
 
 Render = Literal["auto", "envelope", "decoder"]
 
-METHODS: dict[str, type[Method]] = {m.name: m for m in (DGG, DPS, MPGD, DITTO, DSG, DiffuseGuide)}
+METHODS: dict[str, type[Method]] = {
+    method.name: method
+    for method in (DGG, DPS, MPGD, DITTO, DSG, DiffuseGuide, FreeDoM, ILVR, ScoreSDE)
+}
 MOST_STEPS = 1000
+MOST_STRENGTH = 100
+LATENT_REPEATS = 1
+"""Time travel for a latent model on a linear image task."""
 
 
 @dataclass(frozen=True)
@@ -20,34 +27,91 @@ class Recipe:
     space: Space
     steps: int
     start: float
-    """How far up the noise levels the classical estimate is taken. At 1, sampling starts from noise."""
+    """How far up the noise levels the classical estimate is taken. At 1, it is not used."""
+    method: Method
     render: Render = "auto"
     keeps_measured: bool = True
-    method: Method = DGG()
-
-    def using(
-        self, method: Method, steps: int = 0, start: float = 0, render: Render = "auto"
-    ) -> Self:
-        """With the user's choices. 0 and "auto" leave a choice to the recipe."""
-        if not (0 <= steps <= MOST_STEPS and 0 <= start <= 1 and 0 <= method.strength <= 100):
-            raise GeodesicError(
-                f"Steps must be from 1 to {MOST_STEPS}, start from 0 to 1 and strength from 0 to 100."
-            )
-        published = self.name == "paper"
-        return replace(
-            self,
-            method=method.as_published() if published else method,
-            steps=steps or (20 if published and isinstance(method, DITTO) else self.steps),
-            start=start or self.start,
-            render=self.render if render == "auto" else render,
-        )
 
 
-RECIPES = {
-    recipe.name: recipe
-    for recipe in (
-        Recipe("default", "mel", steps=30, start=0.4),
-        Recipe("fast", "latent", steps=25, start=0.4),
-        Recipe("paper", "waveform", steps=500, start=1, render="decoder", keeps_measured=False),
-    )
+MUSIC = (
+    Recipe("default", "mel", steps=30, start=0.3, method=DGG()),
+    Recipe("fast", "latent", steps=25, start=0.3, method=DGG()),
+    Recipe("paper", "output", 500, 1, DGG(), render="decoder", keeps_measured=False),
+)
+IMAGES = (
+    Recipe("default", "output", steps=50, start=0.5, method=DiffuseGuide()),
+    Recipe("fast", "latent", steps=25, start=0.5, method=DiffuseGuide()),
+    Recipe("paper", "output", 100, 1, DiffuseGuide(), keeps_measured=False),
+)
+RECIPES = tuple(recipe.name for recipe in MUSIC)
+
+# Raw step sizes suit one loss and one step count, so they belong to the paper recipe alone.
+_MUSIC_PAPER: dict[type[Method], dict[str, Any]] = {
+    DPS: {"raw_step": 5e-4, "eta": 0.0},
+    MPGD: {"raw_step": 5e-3, "eta": 0.0},
+    DITTO: {"raw_step": 0.5, "eta": 1.0},
+    DiffuseGuide: {"kappa": 1.0},
 }
+_IMAGE_PAPER: dict[type[Method], dict[str, Any]] = {
+    DPS: {"raw_step": 1.0, "through_model": True},
+    DiffuseGuide: {"kappa": 1.0},
+}
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What a user asks for. 0, None and "auto" leave a choice to the recipe or the model."""
+
+    recipe: str = "default"
+    method: Method | None = None
+    strength: float = 1.0
+    steps: int = 0
+    start: float = 0.0
+    render: Render = "auto"
+    window_seconds: float = 0.0
+    tile: int = 0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        limits = {"steps": MOST_STEPS, "start": 1, "strength": MOST_STRENGTH}
+        for setting, most in limits.items():
+            if not 0 <= (value := getattr(self, setting)) <= most:
+                raise GeodesicError(f"{value:g} is no value for {setting}. Give 0 to {most}.")
+        if 0 < self.window_seconds < 1 or 0 < self.tile < 64:
+            raise GeodesicError(
+                "A window needs at least 1 s, and a tile 64 pixels. 0 is the model's."
+            )
+
+    def for_music(self) -> Recipe:
+        recipe = self._from(MUSIC, _MUSIC_PAPER)
+        if recipe.name == "paper" and isinstance(recipe.method, DITTO):
+            method = replace(recipe.method, rounds=recipe.method.rounds or 100)
+            return replace(recipe, method=method, steps=self.steps or 20)
+        return recipe
+
+    def for_images(self, *, restores: bool, by_network: bool, in_pixels: bool) -> Recipe:
+        """With nothing to restore there is no classical estimate, and sampling starts from noise."""
+        recipe = self._from(IMAGES, _IMAGE_PAPER)
+        method, repeats = recipe.method, 1 if in_pixels or by_network else LATENT_REPEATS
+        if by_network and recipe.name == "paper":
+            repeats = 3
+            if isinstance(method, DiffuseGuide):
+                method = replace(method, clip=method.clip or 0.2)
+        if isinstance(method, TimeTravelling):
+            method = replace(method, repeats=method.repeats or repeats)
+        recipe = replace(recipe, method=method)
+        return recipe if restores else replace(recipe, start=1, keeps_measured=False)
+
+    def _from(
+        self, recipes: tuple[Recipe, ...], paper: dict[type[Method], dict[str, Any]]
+    ) -> Recipe:
+        recipe = recipes[RECIPES.index(self.recipe)]
+        method = self.method or recipe.method
+        published = paper.get(type(method), {}) if recipe.name == "paper" else {}
+        return replace(
+            recipe,
+            method=replace(method, strength=self.strength * method.strength, **published),
+            steps=self.steps or recipe.steps,
+            start=self.start or recipe.start,
+            render=recipe.render if self.render == "auto" else self.render,
+        )

@@ -1,17 +1,16 @@
-"""Measuring a recording's cutoff and decay time from the recording alone."""
+"""Measuring a recording's cutoff from the recording alone."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.special import ndtr
-from torch import Tensor
 
-from . import decay
 from .bandwidth import HIGHEST_HERTZ, LOWEST_HERTZ
 from .recording import Recording
-from .spectra import TINY, Stft, power, smooth
+from .spectra import TINY, Stft
 
 Array = NDArray[np.float64]
 
@@ -22,20 +21,17 @@ SINC_WIDTHS = (0.004, 0.008, 0.015, 0.03, 0.05, 0.08, 0.12)
 BUTTERWORTH_ORDERS = (6, 8, 10, 12, 16)
 NATURAL_SLOPES = (-24, 3)
 """Decibels an octave that music shows by itself."""
-DECAY_CALIBRATION = 1.4
-"""The fastest falls overstate a room's. Fitted on music in rooms of 1.3 and 1.8 s."""
 
 
-def _excerpts(audio: Recording, size: int, most: int) -> list[Tensor]:
-    """Each (channels, size), spread evenly over the parts that are not silent."""
-    pieces = audio.samples.unfold(1, size, size // 2).transpose(0, 1)
-    probes = pieces[..., :: max(1, size // 256)].abs().amax((1, 2))
-    sounding = (probes >= 1e-3 * probes.max()).nonzero()[:, 0]
-    return [pieces[i] for i in sounding[:: -(-len(sounding) // most)]]
+class Cutoff(NamedTuple):
+    corner: float
+    """Hz, as filters are named: −6 dB for a windowed sinc, −3 dB for a Butterworth."""
+    knee: float
+    """Hz, where the loss reaches 2 dB."""
 
 
-def find_cutoff(audio: Recording) -> float | None:
-    """The frequency, in Hz, at which a low-pass filter has taken the top off the spectrum."""
+def find_cutoff(audio: Recording) -> Cutoff | None:
+    """Where a low-pass filter has taken the top off the spectrum."""
     hertz, levels = _long_term_spectrum(audio)
     foot = _foot_of_cliff(levels)
     if foot is None:
@@ -43,7 +39,7 @@ def find_cutoff(audio: Recording) -> float | None:
     cutoff = _fit_filter(hertz[: foot + 1][-FIT_BANDS:], levels[: foot + 1][-FIT_BANDS:])
     # Nearer the top than this, the cliff is the recorder's own.
     highest = min(0.9 * audio.rate / 2, 0.95 * HIGHEST_HERTZ)
-    return cutoff if cutoff and LOWEST_HERTZ <= cutoff < highest else None
+    return cutoff if cutoff and LOWEST_HERTZ <= cutoff.corner < highest else None
 
 
 def _long_term_spectrum(audio: Recording) -> tuple[Array, Array]:
@@ -51,12 +47,14 @@ def _long_term_spectrum(audio: Recording) -> tuple[Array, Array]:
     size = min(audio.length, Stft.at(audio.rate, 0.4).size)
     # A bass-only recording has its treble 100 dB down, so the window must leak less than that.
     window = torch.kaiser_window(size, periodic=False, beta=16, dtype=torch.float64)
-    spectra = [torch.fft.rfft(e * window).abs().square().sum(0) for e in _excerpts(audio, size, 200)]
+    spectra = [torch.fft.rfft(e * window).abs().square().sum(0) for e in audio.excerpts(size, 200)]
     # A quantile, since clicks and clipping splash over the empty band.
     level = 10 * np.log10(np.quantile(np.stack(spectra), 0.7, axis=0) + TINY)
     edges = np.exp(np.arange(np.log(LOWEST_HERTZ / 2), np.log(audio.rate / 2), 0.01))
     bins = (edges * size / audio.rate).round().astype(int)
-    return edges[:-1] * 1.005, np.array([level[a : max(b, a + 1)].mean() for a, b in pairwise(bins)])
+    return edges[:-1] * 1.005, np.array(
+        [level[a : max(b, a + 1)].mean() for a, b in pairwise(bins)]
+    )
 
 
 def _foot_of_cliff(levels: Array) -> int | None:
@@ -64,7 +62,9 @@ def _foot_of_cliff(levels: Array) -> int | None:
     ceiling = np.maximum.accumulate(levels[::-1])[::-1]
     tops = np.arange(40, len(levels) - 2)
     shoulders = np.array([np.median(levels[top - 20 : top]) for top in tops])
-    own_slope = (np.array([np.median(levels[top - 40 : top - 20]) for top in tops]) - shoulders).clip(0)
+    own_slope = (
+        np.array([np.median(levels[top - 40 : top - 20]) for top in tops]) - shoulders
+    ).clip(0)
     narrow, wide = (shoulders - ceiling[np.minimum(tops + n, len(levels) - 1)] for n in (10, 35))
     falls = np.maximum(narrow - own_slope, 0.7 * wide - own_slope)
     best = int(falls.argmax())
@@ -73,7 +73,7 @@ def _foot_of_cliff(levels: Array) -> int | None:
     return int(np.argmax(ceiling <= shoulders[best] - min(0.85 * wide[best], 50)))
 
 
-def _fit_filter(hertz: Array, levels: Array) -> float | None:
+def _fit_filter(hertz: Array, levels: Array) -> Cutoff | None:
     """The corner of the windowed-sinc or Butterworth filter that, on a slope, best gives `levels`."""
     corners = hertz[len(hertz) // 4 :]
     ratios = hertz / corners[:, None]
@@ -87,19 +87,7 @@ def _fit_filter(hertz: Array, levels: Array) -> float | None:
     slopes = (left @ octaves / (octaves @ octaves)).clip(*NATURAL_SLOPES)
     misfits = np.std(left - slopes[:, None] * octaves, axis=1)
     best = int(misfits.argmin())
-    return float(corners[best % len(corners)]) if filters[best, -1] < -CLIFF_DB else None
-
-
-def estimate_decay(audio: Recording) -> float:
-    """RT60 in seconds, from the fastest falls in level: nothing dies away faster than the room."""
-    stft = Stft.at(audio.rate, 0.032)
-    span = round(0.2 * audio.rate / stft.hop)
-    times = stft.times(span) - stft.times(span).mean()
-    slopes = [torch.zeros(1)]
-    for excerpt in _excerpts(audio, min(audio.length, 5 * audio.rate), 12):
-        energy = smooth(power(stft(excerpt.float())), bins=17)
-        levels = 10 * energy[(stft.hertz > 300) & (stft.hertz < 4000)][::8].log10()
-        if levels.shape[-1] >= span:
-            slopes.append((levels.unfold(1, span, 2) @ times / times.square().sum()).flatten())
-    fastest = -torch.cat(slopes).quantile(0.01).item()
-    return float(np.clip(DECAY_CALIBRATION * 60 / max(fastest, 1), decay.SHORTEST_SECONDS, 4.0))
+    if filters[best, -1] > -CLIFF_DB:
+        return None
+    corner = float(corners[best % len(corners)])
+    return Cutoff(corner, min(corner, float(np.interp(2, -filters[best], hertz))))

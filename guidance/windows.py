@@ -1,16 +1,12 @@
-"""Windows of a prior's length over the damaged parts of a recording, and their seams."""
+"""Windows of a prior's size over the damaged parts of one axis: time, rows or columns."""
 
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor
-
-from .degradation import Span
-from .spectra import TINY, fade_in
+Span = tuple[int, int]
+"""The first position, and one past the last."""
 
 MARGIN_SHARE = 1 / 8
 """Of a window, on each side: context that is seen but not kept."""
-SEAM_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -22,12 +18,12 @@ class Window:
 
     @property
     def settled(self) -> int:
-        """How many of the window's samples are finished."""
+        """How many of the window's positions are finished."""
         return self.keep[0] - self.start
 
 
 def longest_span(size: int) -> int:
-    """The most that a window in the middle of a recording restores."""
+    """The most that a window in the middle of the axis restores."""
     return size - 2 * int(MARGIN_SHARE * size)
 
 
@@ -50,12 +46,12 @@ def plan(spans: list[Span], length: int, size: int) -> list[Window]:
     return windows
 
 
-def splice(old: Tensor, new: Tensor, seam: int, rate: int) -> Tensor:
-    """`old` before `seam` and `new` from there on, crossfaded with no dip just ahead of it."""
-    width = min(seam, round(SEAM_SECONDS * rate))
-    leaving, coming = old[:, seam - width : seam], new[:, seam - width : seam]
-    likeness = (leaving * coming).sum() / (leaving.norm() * coming.norm() + TINY)
-    rise = fade_in(width)
-    loudness = (1 - 2 * rise * (1 - rise) * (1 - likeness.clamp(0, 1))).sqrt()
-    blend = torch.where(leaving == coming, leaving, torch.lerp(leaving, coming, rise) / loudness)
-    return torch.cat([old[:, : seam - width], blend, new[:, seam:]], dim=-1)
+def merge(spans: list[Span]) -> list[Span]:
+    """Sorted, with those that overlap or touch joined."""
+    merged: list[Span] = []
+    for start, stop in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(stop, merged[-1][1]))
+        else:
+            merged.append((start, stop))
+    return merged

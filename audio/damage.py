@@ -1,0 +1,69 @@
+"""Describing a real recording's damage: what was typed or, failing that, what can be found."""
+
+from typing import NamedTuple
+
+from .bandwidth import Bandwidth
+from .cutoff import find_cutoff
+from .decay import Decay
+from .decay_time import estimate_decay
+from .degradation import Degradation, Measurement
+from .dropouts import find_dropouts
+from .gaps import Gaps
+from .phase import LostPhase
+from .recording import Recording
+from .room import Room
+from .times import parse_ranges
+
+LOWEST_KNEE = 0.9
+"""Of the cutoff. Everything below is kept as measured, however soft the filter's slope."""
+
+
+class Finding(NamedTuple):
+    degradation: Degradation | None
+    source: str
+    """How it came to be known."""
+
+    @property
+    def report(self) -> str:
+        return f"{self.source} {self.degradation.describe()}" if self.degradation else self.source
+
+    def added_to(self, measurement: Measurement) -> Measurement:
+        return measurement.explained_by(self.degradation) if self.degradation else measurement
+
+
+def gaps(audio: Recording, times: str = "") -> Finding:
+    if typed := parse_ranges(times):
+        return Finding(Gaps.at(typed, audio), "As given:")
+    if found := find_dropouts(audio):
+        return Finding(Gaps(tuple(found), audio.rate), "Found:")
+    return Finding(None, "No dropouts found.")
+
+
+def bandwidth(audio: Recording, cutoff: float = 0) -> Finding:
+    """A soft filter also weakens the band just below its cutoff, so the repair starts there."""
+    typed = Bandwidth.below(cutoff, audio) if cutoff else None
+    found = find_cutoff(audio) if audio.peak else None
+    if typed:
+        agrees = found is not None and 0.9 < found.corner / cutoff < 1.1
+        knee = min(found.knee, cutoff) if found and agrees else cutoff
+        return Finding(
+            Bandwidth(max(knee, LOWEST_KNEE * cutoff)), f"Given a cutoff of {cutoff:.0f} Hz."
+        )
+    if found is None:
+        return Finding(None, "No cutoff found.")
+    knee = max(found.knee, LOWEST_KNEE * found.corner)
+    return Finding(Bandwidth(knee), f"Found a cutoff of {found.corner:.0f} Hz.")
+
+
+def reverb(audio: Recording, response: Recording | None = None, seconds: float = 0) -> Finding:
+    if response:
+        return Finding(Room.measured(response, audio), "As given:")
+    if seconds:
+        return Finding(Decay(seconds), "As given:")
+    if not audio.peak:
+        return Finding(None, "The audio is silent.")
+    return Finding(Decay(estimate_decay(audio)), "Estimated:")
+
+
+def phase(audio: Recording) -> Finding:
+    return Finding(LostPhase(), "As given:")

@@ -1,0 +1,101 @@
+"""Guiding a model whose latent decodes to a mono 16 kHz mel: AudioLDM2 and MusicLDM."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from torch import Tensor
+from torch.nn.functional import max_pool2d
+
+from ..guidance.guide import Part, Space, in_latent, total
+from ..guidance.loop import Objective
+from . import mel, render
+from .losses import Term, in_mel, in_waveform
+from .recording import Recording
+from .view import FRAMES_PER_LATENT, View
+
+
+@dataclass(frozen=True)
+class MelCodec:
+    rate: ClassVar[int] = mel.RATE
+
+    encode: Callable[[Tensor], Tensor]
+    """Log-mel (B, F, 64) → latent (B, 8, F/4, 16)."""
+    decode: Callable[[Tensor], Tensor]
+    """Latent → log-mel. Differentiable."""
+    vocode: Callable[[Tensor], Tensor]
+    """Log-mel → (B, 160·F). Differentiable."""
+    window_seconds: float
+    """The length of the clips that the model was trained on."""
+    sounds_good: bool
+    """Its own waveform is a better fill than a shaped classical estimate."""
+
+    def view(self, recording: Recording) -> View:
+        return View.mono(recording)
+
+    def guide(
+        self, terms: Sequence[Term], space: Space, view: View, estimate: Tensor, settled: int
+    ) -> "MelGuide":
+        return MelGuide(self, terms, space, view, estimate, settled)
+
+
+class MelGuide:
+    """One window. The first `settled` samples of `estimate` are finished audio."""
+
+    project = None
+
+    def __init__(
+        self,
+        codec: MelCodec,
+        terms: Sequence[Term],
+        space: Space,
+        view: View,
+        estimate: Tensor,
+        settled: int,
+    ) -> None:
+        self.codec, self.view, self.estimate = codec, view, estimate
+        self.log_mel = view.log_mel(estimate)
+        self.latent = codec.encode(self.log_mel)
+        self._settled = settled * mel.RATE // view.rate
+        self._parts = [Part(t.weight, t.space(space), self._distance(t, space)) for t in terms]
+
+    def _distance(self, term: Term, space: Space) -> Objective:
+        observed, device = term.measurement.observed.samples, self.latent.device
+        settled_frames = max(0, self._settled - mel.N_FFT // 2) // mel.HOP
+        match term.space(space):
+            case "latent":
+                unknown = ~term.measurement.known(self.log_mel.shape[1])
+                unknown[:settled_frames] = False
+                known = 1 - max_pool2d(unknown[None].float(), FRAMES_PER_LATENT)
+                return in_latent(self.latent, known)
+            case "mel":
+                finished = self.log_mel[:, :settled_frames]
+                return in_mel(term, self.view.log_mel(observed).to(device), finished.to(device))
+            case "output":
+                finished = self.view.waveform(self.estimate)[:, : self._settled].to(device)
+                return in_waveform(
+                    term, self.view.waveform(observed).to(device), mel.RATE, finished
+                )
+
+    def loss(self, latent: Tensor) -> Tensor:
+        def vocode(log_mel: Tensor) -> Tensor:
+            return self.codec.vocode(log_mel)[:, None]
+
+        return total(self._parts, latent, {"mel": self.codec.decode, "output": vocode})
+
+    def render(self, latent: Tensor) -> Callable[[bool], Tensor]:
+        """The window's audio, given whether the decoder's own waveform is wanted."""
+        log_mel = self.codec.decode(latent)
+
+        def audio(voiced: bool) -> Tensor:
+            if voiced:
+                return render.by_waveform(
+                    self.estimate, self.codec.vocode(log_mel), self.view, True
+                )
+            return render.by_mel(self.estimate, log_mel, self.view)
+
+        return audio
+
+    def frames(self, latent: Tensor) -> Tensor:
+        """(time, features) of the first item."""
+        return latent[0].transpose(0, 1).flatten(1)

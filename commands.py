@@ -1,0 +1,146 @@
+"""What the `geodesic` command does with its arguments."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from huggingface_hub.constants import HF_HOME
+from tqdm import tqdm
+
+from .audio import damage, files
+from .audio.degradation import Measurement
+from .audio.losses import Term
+from .audio.recording import Recording
+from .guidance.errors import GeodesicError
+from .priors.checkpoint import Checkpoint
+from .priors.music import MusicCheckpoint
+from .priors.pixels import PixelCheckpoint
+from .priors.standalone import music_prior
+from .restore import evaluation, music, music_study
+from .restore.recipes import METHODS, Choices
+from .restore.sampling import Update
+
+Kind = TypeVar("Kind", bound=Checkpoint)
+
+DOWNLOADS = Path(HF_HOME) / "geodesic"
+_TASK_OF = {
+    "gap": "gaps",
+    "labels": "gaps",
+    "cutoff": "bandwidth",
+    "room": "reverb",
+    "decay": "reverb",
+}
+
+
+def checkpoint(kind: type[Kind], name: str | None) -> Kind:
+    return kind(kind.catalogue.locate(name or kind.catalogue.default, DOWNLOADS))
+
+
+def restore(args: Namespace) -> None:
+    method = METHODS[args.method]()
+    choices = Choices(
+        args.recipe, method, args.strength, args.steps, args.start, args.render, seed=args.seed
+    )
+    source = files.read(args.input)
+    _require_free(args)
+    files.rehearse(args.output, source)
+    finding = _describe(source.recording, args)
+    measurement = finding.added_to(Measurement(source.recording))
+    prior = None
+    if music.needs_prior(measurement):
+        prior = music_prior(checkpoint(MusicCheckpoint, args.model))
+
+    with tqdm(unit="step", disable=None, leave=False) as bar:
+
+        def watch(update: Update) -> None:
+            bar.total = update.total
+            bar.update(update.done - bar.n)
+
+        restoration = music.restore([Term(measurement)], prior, choices, watch)
+    clipped = files.write(args.output, restoration.result, source)
+    print(finding.source, restoration.report)
+    if clipped:
+        print(
+            f"{clipped} samples went past full scale and were clipped. A float WAV input avoids that."
+        )
+    print(f"Wrote {args.output}")
+
+
+def _require_free(args: Namespace) -> None:
+    if not args.output.exists():
+        return
+    inputs = filter(None, (args.input, args.room, args.labels))
+    if any(path.exists() and args.output.samefile(path) for path in inputs):
+        raise GeodesicError(
+            f"{args.output} is an input, and is never overwritten. Name another OUT."
+        )
+    if not args.overwrite:
+        raise GeodesicError(f"{args.output} exists. Name another OUT, or add --overwrite.")
+
+
+def _describe(audio: Recording, args: Namespace) -> damage.Finding:
+    for option, task in _TASK_OF.items():
+        if getattr(args, option) is not None and args.task != task:
+            raise GeodesicError(f"--{option} belongs to --task {task}. Repair one task a run.")
+    match args.task:
+        case "gaps":
+            labels = [args.labels.read_text("utf-8-sig", errors="replace")] if args.labels else []
+            return damage.gaps(audio, "\n".join([*labels, *(args.gap or [])]))
+        case "bandwidth":
+            return damage.bandwidth(audio, args.cutoff or 0)
+        case "reverb":
+            response = files.read(args.room, check=False).recording if args.room else None
+            return damage.reverb(audio, response, args.decay or 0)
+    return damage.phase(audio)
+
+
+def evaluate(args: Namespace) -> None:
+    choices = Choices(args.recipe, steps=args.steps, seed=args.seed)
+    study: evaluation.Study[Any, Any]
+    if found := files_in(args.folder, files.SUFFIXES, args.limit):
+        tasks = _known(args.task or music_study.PAPER_TASKS, music_study.TASKS)
+        rows = evaluation.sampled_rows(choices, args.method or music_study.METHODS)
+        study = music_study.study(checkpoint(MusicCheckpoint, args.model), tasks, rows)
+    else:
+        from .restore import image_study
+
+        if not (found := files_in(args.folder, image_study.SUFFIXES, args.limit)):
+            raise GeodesicError(
+                f"{args.folder} holds no audio and no pictures. Name another folder."
+            )
+        tasks = _known(args.task or image_study.TASKS, image_study.TASKS)
+        rows = evaluation.sampled_rows(choices, args.method or image_study.METHODS)
+        study = image_study.study(
+            checkpoint(PixelCheckpoint, args.model), tasks, rows, args.network
+        )
+    report(study, found, args.out)
+
+
+def report(study: evaluation.Study[Any, Any], found: Sequence[Path], out: Path) -> None:
+    """Print the table, and leave it and its journal in `out`."""
+    for file in found:  # A bad file stops the run now, not hours into it.
+        study.load(file)
+    out.mkdir(parents=True, exist_ok=True)
+    journal = out / "journal.jsonl"
+    table = evaluation.evaluate(study, found, journal, lambda line: print(line, file=sys.stderr))
+    evaluation.write_csv(table, out / "table.csv")
+    print(evaluation.as_markdown(table))
+    print(f"\nWrote {out / 'table.csv'}")
+
+
+def files_in(folder: Path, suffixes: Collection[str], limit: int | None) -> list[Path]:
+    if not folder.is_dir():
+        raise GeodesicError(f"There is no folder {folder}.")
+    found = sorted(f for f in folder.glob("[!.]*") if f.suffix.lower() in suffixes)
+    count = min(limit or len(found), len(found))
+    return [found[i * len(found) // count] for i in range(count)]
+
+
+def _known(tasks: Sequence[str], known: Collection[str]) -> Sequence[str]:
+    if unknown := [task for task in tasks if task not in known]:
+        raise GeodesicError(
+            f"There is no task {unknown[0]!r} here. Choose from {', '.join(known)}."
+        )
+    return tasks

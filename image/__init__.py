@@ -1,0 +1,1 @@
+"""Pictures: their degradations, the networks that compare them, and their metrics."""

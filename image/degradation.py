@@ -1,0 +1,143 @@
+"""What a linear degradation of a picture must say about itself, and the measurement it explains."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import reduce
+from math import prod
+from typing import ClassVar, Self
+
+import torch
+from torch import Tensor
+
+from ..guidance.windows import Span
+from .picture import Picture, Size, require_within_limits, size_of
+
+Box = tuple[Span, Span]
+"""Rows and columns."""
+
+
+class Degradation(ABC):
+    """Pixels are (..., 3, H, W) from 0 to 1; `noise` is the measurement's deviation."""
+
+    discards: ClassVar[bool] = False
+    """It only throws part of the picture away, so applying it twice changes nothing more."""
+
+    @property
+    def scale(self) -> int:
+        """How many times smaller its output is."""
+        return 1
+
+    @abstractmethod
+    def describe(self) -> str:
+        """For the report."""
+
+    @abstractmethod
+    def apply(self, pixels: Tensor) -> Tensor:
+        """The forward map. Linear and differentiable, on any device."""
+
+    @abstractmethod
+    def estimate(self, observed: Tensor, noise: float) -> Tensor:
+        """The classical answer, with no prior."""
+
+    @abstractmethod
+    def put_back(self, observed: Tensor, restored: Tensor, noise: float) -> Tensor:
+        """`restored`, changed as little as it takes to agree with what was measured."""
+
+    def lift(self, residual: Tensor) -> Tensor:
+        """A smooth, rough inverse of the forward map."""
+        return residual
+
+    def lost(self, size: Size) -> Tensor | None:
+        """(1, H, W): the pixels it damages, if those are not all."""
+        return None
+
+    def excerpt(self, box: Box, size: Size) -> Self:
+        """As it acts on that part alone of an observed picture of `size`."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """An observed picture, and the degradations that explain it in the order they struck."""
+
+    observed: Picture
+    degradations: tuple[Degradation, ...] = ()
+    noise: float = 0.0
+    clean_size: Size | None = None
+    """Known where the clean picture's sides were no multiple of the scale."""
+
+    def __post_init__(self) -> None:
+        require_within_limits(self.size)
+
+    @property
+    def scale(self) -> int:
+        return prod(d.scale for d in self.degradations)
+
+    @property
+    def size(self) -> Size:
+        """Of the restored picture."""
+        height, width = self.observed.size
+        return self.clean_size or (height * self.scale, width * self.scale)
+
+    def degraded_by(self, degradation: Degradation) -> "Measurement":
+        observed = self.observed.showing(degradation.apply(self.observed.pixels))
+        return Measurement(observed, (*self.degradations, degradation), self.noise, self.size)
+
+    def with_noise(self, deviation: float, seed: int) -> "Measurement":
+        """Where the last degradation discards something, no noise is measured either."""
+        pixels = self.observed.pixels
+        noise = torch.randn(pixels.shape, generator=torch.Generator().manual_seed(seed))
+        if (pixels[0] == pixels[1:]).all():
+            noise = noise[:1].expand_as(pixels)
+        if (
+            self.degradations
+            and (lost := self.degradations[-1].lost(self.observed.size)) is not None
+        ):
+            noise = noise * ~lost
+        observed = self.observed.showing(pixels + deviation * noise)
+        return replace(self, observed=observed, noise=(self.noise**2 + deviation**2) ** 0.5)
+
+    def apply(self, pixels: Tensor) -> Tensor:
+        return reduce(lambda x, d: d.apply(x), self.degradations, pixels)
+
+    def project(self, pixels: Tensor) -> Tensor:
+        residual = self.observed.pixels.to(pixels) - self.apply(pixels)
+        lifted = reduce(lambda x, d: d.lift(x), reversed(self.degradations), residual)
+        return pixels + crop(lifted, size_of(pixels))
+
+    def lost(self) -> Tensor:
+        """(1, H, W): the observed pixels that need repair."""
+        nothing = torch.zeros(1, *self.observed.size, dtype=torch.bool)
+        masks = (d.lost(self.observed.size) for d in self.degradations)
+        return reduce(lambda a, b: a | (~nothing if b is None else b), masks, nothing)
+
+    def excerpt(self, box: Box) -> "Measurement":
+        """`box` counts observed pixels."""
+        parts = tuple(d.excerpt(box, self.observed.size) for d in self.degradations)
+        return Measurement(Picture(cut(self.observed.pixels, box)), parts, self.noise)
+
+    def estimate(self) -> Tensor:
+        """Its sides are whole multiples of the observed picture's."""
+        pixels = self.observed.pixels
+        for degradation in reversed(self.degradations):
+            pixels = degradation.estimate(pixels, self.noise)
+        return pixels
+
+    def put_back(self, restored: Tensor) -> Tensor:
+        """Undo the degradations from last to first, each with `restored` as it would meet it."""
+        stages = [restored]
+        for degradation in self.degradations[:-1]:
+            stages.append(degradation.apply(stages[-1]))
+        pixels = self.observed.pixels
+        for degradation, stage in reversed(list(zip(self.degradations, stages, strict=False))):
+            pixels = degradation.put_back(pixels, stage, self.noise)
+        return pixels
+
+
+def crop(pixels: Tensor, size: Size) -> Tensor:
+    return pixels[..., : size[0], : size[1]]
+
+
+def cut(pixels: Tensor, box: Box) -> Tensor:
+    """A view of that part."""
+    return pixels[..., slice(*box[0]), slice(*box[1])]

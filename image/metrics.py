@@ -1,0 +1,41 @@
+"""Scores of a restored picture against the clean, by torchmetrics. All take (3, H, W), 0 to 1."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import networks
+from .picture import luma
+
+LPIPS_BACKBONE = "timm/vgg16.tv_in1k"
+"""torchvision's VGG-16, on which LPIPS was fitted, in safetensors."""
+FID_NETWORK = "timm/inception_v3.tf_in1k"
+
+
+def scores(clean: Tensor, restored: Tensor) -> dict[str, float]:
+    from torchmetrics.functional import image
+
+    pair = restored[None], clean[None]
+    ssim: Any = image.structural_similarity_index_measure(*pair, data_range=1.0)
+    return {
+        "PSNR": image.peak_signal_noise_ratio(*pair, data_range=1.0).item(),
+        "SSIM": ssim.item(),
+        "consistency": (luma(clean) - luma(restored)).square().mean().item(),
+    }
+
+
+def lpips() -> Callable[[Tensor, Tensor], float]:
+    """torchmetrics' own class would fetch its backbone as a pickle."""
+    from torchmetrics.functional.image.lpips import _LPIPS
+
+    metric = _LPIPS(net="vgg", pnet_rand=True)
+    backbone = networks.layers(LPIPS_BACKBONE).get_submodule("network").state_dict().values()
+    metric.net.load_state_dict(dict(zip(metric.net.state_dict(), backbone, strict=True)))
+
+    @torch.no_grad()
+    def distance(clean: Tensor, restored: Tensor) -> float:
+        return float(metric(clean[None], restored[None], normalize=True))
+
+    return distance

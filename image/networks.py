@@ -1,0 +1,132 @@
+"""Vision networks by hub id or folder, with their own preprocessing made differentiable."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..guidance.errors import GeodesicError
+from .picture import Size, gaussian_blur, luma, resize
+
+
+class Preprocessed(nn.Module):
+    """Takes pixels from 0 to 1 at any size. `read` picks what is wanted of the network."""
+
+    def __init__(
+        self, network: nn.Module, size: Size, mean: Any, deviation: Any, read: Callable[..., Any]
+    ) -> None:
+        super().__init__()
+        self.network, self.size, self.read = network, size, read
+        self.mean = nn.Parameter(torch.tensor(mean).view(-1, 1, 1))
+        self.deviation = nn.Parameter(torch.tensor(deviation).view(-1, 1, 1))
+
+    def forward(self, pixels: Tensor) -> Any:
+        return self.read(self.network, (resize(pixels, self.size) - self.mean) / self.deviation)
+
+
+class Lines(nn.Module):
+    """A pencil drawing by difference of Gaussians (Winnemöller et al., 2012): dark on white."""
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        grey = luma(resize(pixels, (256, 256)))
+        return torch.sigmoid(3 + 150 * (gaussian_blur(grey, 1) - gaussian_blur(grey, 1.6)))
+
+
+def embedder(name: str) -> nn.Module:
+    """Pixels → (B, features)."""
+
+    def load(folder: Path) -> nn.Module:
+        if _is_timm(folder):
+            return _timm(folder, num_classes=0)
+        return _transformers(folder, "AutoModel", lambda n, x: n(x).pooler_output.flatten(1))
+
+    return _load(name, load)
+
+
+def layers(name: str) -> nn.Module:
+    """Pixels → its first five feature maps, each (B, channels, positions)."""
+
+    def hidden(network: Any, pixels: Tensor) -> list[Tensor]:
+        states = network(pixels, output_hidden_states=True).hidden_states[:5]
+        return [state.flatten(2) if state.ndim == 4 else state.mT for state in states]
+
+    def load(folder: Path) -> nn.Module:
+        if _is_timm(folder):
+            return _timm(folder, lambda n, x: [m.flatten(2) for m in n(x)[:5]], features_only=True)
+        return _transformers(folder, "AutoModel", hidden)
+
+    return _load(name, load)
+
+
+def parser(name: str) -> nn.Module:
+    """Pixels → each class's probability, (B, classes, h, w)."""
+
+    def load(folder: Path) -> nn.Module:
+        kind = "AutoModelForSemanticSegmentation"
+        return _transformers(folder, kind, lambda network, x: network(x).logits.softmax(1))
+
+    return _load(name, load)
+
+
+def sketcher(name: str) -> nn.Module:
+    """Pixels → a drawing, (B, 1, h, w), by an image-to-image network that spandrel knows."""
+
+    def load(folder: Path) -> nn.Module:
+        from spandrel import ModelLoader
+
+        network = ModelLoader().load_from_file(min(folder.glob("*.safetensors"))).model
+        return Preprocessed(network, (256, 256), 0.0, 1.0, lambda n, x: n(x).mean(1, keepdim=True))
+
+    return _load(name, load) if name.strip() else Lines()
+
+
+@torch.inference_mode(False)
+def _load(name: str, load: Callable[[Path], nn.Module]) -> nn.Module:
+    from huggingface_hub import snapshot_download
+
+    name = name.strip().strip('"')
+    try:
+        folder = Path(name).expanduser()
+        if not (name and folder.is_dir()):
+            folder = Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors"]))
+        if not any(folder.glob("*.safetensors")):
+            raise FileNotFoundError("it has no .safetensors file")
+        return load(folder).float().eval().requires_grad_(False)
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise GeodesicError(
+            f"Could not load the network {name!r} ({cause}). Give a hub id, or a folder that "
+            "holds its .json and .safetensors files."
+        ) from error
+
+
+def _is_timm(folder: Path) -> bool:
+    return "pretrained_cfg" in json.loads((folder / "config.json").read_bytes())
+
+
+def _timm(folder: Path, read: Callable[..., Any] = nn.Module.__call__, **options: Any) -> nn.Module:
+    import timm
+
+    weights = {"file": str(folder / "model.safetensors"), "source": "file"}
+    network: Any = timm.create_model(
+        f"local-dir:{folder}", pretrained=True, pretrained_cfg_overlay=weights, **options
+    )
+    config = network.pretrained_cfg
+    return Preprocessed(network, config["input_size"][1:], config["mean"], config["std"], read)
+
+
+def _transformers(folder: Path, kind: str, read: Callable[..., Any]) -> nn.Module:
+    import transformers
+
+    network = getattr(transformers, kind).from_pretrained(
+        folder, use_safetensors=True, trust_remote_code=False
+    )
+    processor: Any = transformers.AutoImageProcessor.from_pretrained(
+        folder, trust_remote_code=False
+    )
+    size = processor(torch.zeros(3, 64, 64, dtype=torch.uint8)).pixel_values[0].shape[-2:]
+    network = getattr(network, "vision_model", network)
+    return Preprocessed(network, size, processor.image_mean, processor.image_std, read)

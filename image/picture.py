@@ -1,0 +1,113 @@
+"""A picture in memory, and the filters that its degradations share."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, conv2d, interpolate, pad
+
+from ..guidance.errors import GeodesicError
+
+SMALLEST_SIDE = 8
+MOST_PIXELS = 200_000_000
+LUMA = (0.299, 0.587, 0.114)
+"""The Y of YCbCr."""
+
+Size = tuple[int, int]
+"""Height and width."""
+
+
+def require_within_limits(size: Size) -> None:
+    if min(size) < SMALLEST_SIDE or size[0] * size[1] > MOST_PIXELS:
+        raise GeodesicError(
+            f"The picture would be {size[1]}×{size[0]} pixels. Keep it from {SMALLEST_SIDE} pixels "
+            f"a side to {MOST_PIXELS // 10**6} megapixels."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    pixels: Tensor
+    """(3, height, width) on the CPU, from 0 to 1. Never changed in place."""
+    alpha: Tensor | None = None
+    """(1, height, width). It is carried along, and no model sees it."""
+
+    @classmethod
+    def of(cls, channels: Tensor) -> Self:
+        """From grey, RGB or RGBA, channels first."""
+        require_within_limits(size_of(channels))
+        if not channels.isfinite().all():
+            raise GeodesicError("The picture has NaN or infinite pixels. Check the node before.")
+        colour = channels[:3] if len(channels) >= 3 else channels[:1].expand(3, -1, -1)
+        return cls(colour, channels[-1:] if len(channels) in (2, 4) else None)
+
+    @property
+    def size(self) -> Size:
+        return size_of(self.pixels)
+
+    @property
+    def channels(self) -> Tensor:
+        return self.pixels if self.alpha is None else torch.cat([self.pixels, self.alpha])
+
+    def showing(self, pixels: Tensor) -> "Picture":
+        """Other pixels under the same alpha."""
+        alpha = self.alpha
+        if alpha is not None and size_of(pixels) != self.size:
+            alpha = resize(alpha, size_of(pixels)).clamp(0, 1)
+        return Picture(pixels, alpha)
+
+
+def size_of(pixels: Tensor) -> Size:
+    return pixels.shape[-2], pixels.shape[-1]
+
+
+def _planes(pixels: Tensor) -> Tensor:
+    return pixels.reshape(1, -1, *size_of(pixels))
+
+
+def resize(pixels: Tensor, size: Size) -> Tensor:
+    """Bicubic, antialiased and differentiable."""
+    resized = interpolate(_planes(pixels), size, mode="bicubic", antialias=True)
+    return resized.view(*pixels.shape[:-2], *size)
+
+
+def pad_to_multiple(pixels: Tensor, multiple: int) -> Tensor:
+    height, width = size_of(pixels)
+    return pad(pixels, (0, -width % multiple, 0, -height % multiple), mode="replicate")
+
+
+def luma(pixels: Tensor) -> Tensor:
+    """(..., 3, H, W) → (..., 1, H, W)."""
+    return (pixels * pixels.new_tensor(LUMA)[:, None, None]).sum(-3, keepdim=True)
+
+
+def gaussian_blur(pixels: Tensor, sigma: float) -> Tensor:
+    radius = math.ceil(4 * sigma)
+    taps = torch.exp(-0.5 * (torch.arange(-radius, radius + 1).to(pixels) / sigma) ** 2)
+    mode = "reflect" if radius < min(size_of(pixels)) else "replicate"
+    planes = pad(_planes(pixels), (radius,) * 4, mode=mode)
+    count = planes.shape[1]
+    kernel = (taps / taps.sum()).expand(count, 1, 1, -1)
+    return conv2d(conv2d(planes, kernel, groups=count), kernel.mT, groups=count).view(pixels.shape)
+
+
+def fill_smoothly(values: Tensor, known: Tensor) -> Tensor:
+    """Continue (C, H, W) from where `known`, (1, H, W), is 1 into the rest, coarse to fine."""
+    if known.all() or max(size_of(values)) == 1:
+        return values * known
+    total, count = (avg_pool2d(pad_to_multiple(x, 2), 2) for x in (values * known, known))
+    coarse = fill_smoothly(total / count.clamp(min=0.25), (count > 0).float())
+    filled = interpolate(coarse[None], size_of(values), mode="bilinear")[0]
+    for _ in range(4):
+        around = pad(torch.lerp(filled, values, known), (1, 1, 1, 1), mode="replicate")
+        filled = avg_pool2d(around, 3, stride=1)
+    return torch.lerp(filled, values, known)
+
+
+def estimate_noise(pixels: Tensor) -> float:
+    """The deviation of white noise, from the median of the finest diagonal detail (Donoho)."""
+    blocks = pad_to_multiple(pixels, 2).unflatten(2, (-1, 2)).unflatten(1, (-1, 2))
+    detail = blocks.diff(dim=2).diff(dim=4).abs() / 2
+    return detail.median().item() / 0.6745

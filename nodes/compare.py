@@ -1,0 +1,50 @@
+"""Compare: clean, damaged and restored audio side by side, with scores."""
+
+from typing import Any
+
+import torch
+from comfy_api.latest import io, ui
+
+from ..audio.degradation import Measurement
+from ..guidance.errors import GeodesicError
+from ..restore import plots
+from ..restore.scores import summary
+from .sockets import CATEGORY, Measured, MeasurementSocket, for_each, join_reports, recordings
+
+
+class Compare(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="GeodesicCompare",
+            display_name="Compare Spectrograms",
+            category=CATEGORY,
+            description="Shows damaged and restored audio, and scores both against the clean.",
+            search_aliases=["spectrogram", "before and after", "lsd", "snr", "score audio"],
+            inputs=[
+                MeasurementSocket.Input("measurement", tooltip="The damaged audio."),
+                io.Audio.Input("restored", tooltip="From Guided Sampler."),
+                io.Audio.Input(
+                    "clean", optional=True, tooltip="The original. Without it, no scores."
+                ),
+            ],
+            outputs=[io.Image.Output(), io.String.Output("scores")],
+            is_output_node=True,
+        )
+
+    @classmethod
+    def execute(cls, measurement: tuple[Measured, ...], restored: Any, clean: Any = None) -> Any:
+        count, pictures, reports = len(measurement), [], []
+        results = for_each(recordings(restored), count, "restored")
+        originals = for_each(recordings(clean) if clean else [None], count, "clean")
+        for measured, result, original in zip(measurement, results, originals, strict=True):
+            if not isinstance(measured, Measurement):
+                raise GeodesicError("This node compares audio. For pictures, use Image Compare.")
+            panels = {"damaged": measured.audible(), "restored": result}
+            if original:
+                scored = {f"{k}\n{summary(original, measured, v)}": v for k, v in panels.items()}
+                panels = {"clean": original, **scored}
+                reports.append("\n".join(title.replace("\n", ": ") for title in scored))
+            pictures.append(plots.spectrograms(panels, measured.spans()).movedim(0, -1))
+        image = torch.stack(pictures)
+        return io.NodeOutput(image, join_reports(reports), ui=ui.PreviewImage(image, cls=cls))

@@ -1,0 +1,41 @@
+"""One progress bar over a whole batch, with a live spectrogram or ComfyUI's latent preview."""
+
+import time
+from typing import Any
+
+import latent_preview
+from comfy import model_management, utils
+
+from ..audio.mel_guide import MelGuide
+from ..audio.wave_guide import WaveGuide
+from ..restore import plots
+from ..restore.sampling import Update
+
+SECONDS_BETWEEN_PREVIEWS = 0.25
+
+
+class Progress:
+    def __init__(self, model: Any, items: int) -> None:
+        self.bar, self.items, self.shown = utils.ProgressBar(items), items, 0.0
+        self.previewer = latent_preview.get_previewer(model.load_device, model.model.latent_format)
+
+    def show(self, item: int, update: Update) -> None:
+        model_management.throw_exception_if_processing_interrupted()
+        preview = None
+        if time.monotonic() - self.shown > SECONDS_BETWEEN_PREVIEWS:
+            preview, self.shown = self._preview(update), time.monotonic()
+        self.bar.update_absolute(
+            item * update.total + update.done, self.items * update.total, preview
+        )
+
+    def _preview(self, update: Update) -> Any:
+        guide, estimate = update.guide, update.estimate
+        if estimate is not None and isinstance(guide, MelGuide | WaveGuide):
+            return (
+                "JPEG",
+                plots.live_spectrogram(guide, estimate),
+                latent_preview.MAX_PREVIEW_RESOLUTION,
+            )
+        if estimate is not None and self.previewer:
+            return self.previewer.decode_latent_to_preview_image("JPEG", estimate)
+        return None

@@ -1,0 +1,101 @@
+"""What travels along the wires, and ComfyUI's media to and from ours. Batches are tuples."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from comfy_api.latest import io
+from comfy_execution.graph_utils import ExecutionBlocker
+from torch import Tensor
+
+from ..audio import degradation as audio
+from ..audio.recording import Recording
+from ..guidance.errors import GeodesicError
+from ..image import degradation as image
+from ..image.likeness import Likeness
+from ..image.picture import Picture
+
+CATEGORY = "geodesic"
+
+MeasurementSocket = io.Custom("GEODESIC_MEASUREMENT")
+LossSocket = io.Custom("GEODESIC_LOSS")
+
+Measured = audio.Measurement | image.Measurement | Likeness
+Loss = tuple[tuple[Any, ...], ...]
+"""For each item of a batch, the terms to add: all of them audio's, or all of them image's."""
+
+
+def source_input(tooltip: str) -> io.Input:
+    return io.MultiType.Input("source", [io.Audio, io.Image, MeasurementSocket], tooltip=tooltip)
+
+
+def seed_input(tooltip: str, **more: Any) -> io.Input:
+    return io.Int.Input("seed", default=0, min=0, max=2**63 - 1, tooltip=tooltip, **more)
+
+
+def guidance_inputs() -> list[io.Input]:
+    return [
+        io.Model.Input("model", tooltip="The diffusion model. It is left as it is."),
+        io.Vae.Input("vae", tooltip="The model's VAE."),
+        LossSocket.Input("loss", tooltip="From Task Loss."),
+    ]
+
+
+def join_reports(reports: Sequence[str]) -> str:
+    if len(reports) == 1:
+        return reports[0]
+    return "\n\n".join(f"Item {n}. {report}" for n, report in enumerate(reports, start=1))
+
+
+def recordings(value: dict[str, Any] | None, check: bool = True) -> list[Recording]:
+    if value is None:
+        raise GeodesicError("There is no audio: its source may be a video with no sound.")
+    items = [Recording(item.cpu().float(), int(value["sample_rate"])) for item in value["waveform"]]
+    return [item.checked() if check else item for item in items]
+
+
+def measurements(source: Any) -> Sequence[Measured]:
+    """AUDIO and IMAGE are measurements with no damage yet."""
+    if isinstance(source, tuple):
+        return source
+    if isinstance(source, Tensor):
+        return [image.Measurement(Picture.of(i.cpu().float().movedim(-1, 0))) for i in source]
+    return [audio.Measurement(recording) for recording in recordings(source)]
+
+
+def for_each(values: Sequence[Any], count: int, name: str) -> Sequence[Any]:
+    """One value serves a whole batch."""
+    if len(values) not in (1, count):
+        raise GeodesicError(
+            f"The batch has {count} items and {name} has {len(values)}. Give 1 or {count}."
+        )
+    return values if len(values) == count else [values[0]] * count
+
+
+def as_audio(items: Sequence[Recording]) -> dict[str, Any]:
+    return {"waveform": torch.stack([item.samples for item in items]), "sample_rate": items[0].rate}
+
+
+def as_image(items: Sequence[Picture]) -> Tensor:
+    return torch.stack([item.channels.movedim(0, -1) for item in items])
+
+
+def media_outputs(items: Sequence[Any]) -> tuple[Any, Any]:
+    """AUDIO and IMAGE. Wiring the one that the task does not fill is an error that says so."""
+    if isinstance(items[0], Recording):
+        return as_audio(items), ExecutionBlocker("This task is on audio. Wire the audio output.")
+    return ExecutionBlocker("This task is on a picture. Wire the image output."), as_image(items)
+
+
+def require_medium(measured: Measured, task: str, audio_tasks: Sequence[str]) -> None:
+    if isinstance(measured, Likeness):
+        raise GeodesicError(
+            "Nothing can follow a task that a network judges. Give each task its own TaskLoss, "
+            "and join them through add_to."
+        )
+    is_audio = isinstance(measured, audio.Measurement)
+    if is_audio != (task in audio_tasks):
+        has, needs = ("audio", "a picture") if is_audio else ("a picture", "audio")
+        raise GeodesicError(
+            f"The task '{task}' is for {needs}, and the source is {has}. Choose another."
+        )

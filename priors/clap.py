@@ -1,0 +1,36 @@
+"""CLAP's audio embeddings, for the Fréchet audio distance. AudioLDM2 brings a whole CLAP."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize, pad
+
+from ..audio.recording import Recording, resample
+from .checkpoint import Checkpoint
+
+RATE = 48_000
+WINDOW_SECONDS = 10
+
+
+class Clap:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        from transformers import ClapFeatureExtractor
+
+        self.model = checkpoint.load("text_encoder")
+        self.extract = ClapFeatureExtractor.from_pretrained(checkpoint.folder / "feature_extractor")
+
+    @property
+    def is_trained(self) -> bool:
+        """Training leaves statistics in the batch norm that the audio meets first."""
+        return bool(self.model.audio_model.audio_encoder.batch_norm.running_mean.any())
+
+    @torch.no_grad()
+    def embed(self, audio: Recording) -> Tensor:
+        """(seconds, 512), as fadtk does it: a 10 s window every second, zero-padded, in 16 bits."""
+        mono = resample(audio.samples.mean(0, keepdim=True), audio.rate, RATE)[0]
+        mono = (mono.clamp(-1, 1) * 32767).round() / 32767
+        size = WINDOW_SECONDS * RATE
+        windows = pad(mono, (0, size - 1)).unfold(0, size, RATE)
+        features = self.extract(list(windows.numpy()), sampling_rate=RATE, return_tensors="pt")
+        features["input_features"] = features["input_features"].float()
+        pooled = self.model.audio_model(**features).pooler_output
+        return normalize(self.model.audio_projection(pooled), dim=-1)

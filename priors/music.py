@@ -1,0 +1,92 @@
+"""AudioLDM2, MusicLDM and the starter music prior."""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..audio import mel
+from ..audio.mel_guide import MelCodec
+from ..audio.view import FRAMES_PER_LATENT
+from ..guidance.errors import GeodesicError
+from . import hub
+from .checkpoint import Checkpoint, Prompt
+from .text import encode_prompt
+from .upsampling import fold_upsamplers
+
+
+class Autoencoder(nn.Module):
+    """Log-mel ↔ latent, and log-mel → waveform, in float32. Latents are not yet scaled."""
+
+    def __init__(self, vae: Any, vocoder: Any) -> None:
+        super().__init__()
+        fold_upsamplers(vae.decoder)
+        self.vae, self.vocoder = vae.to(memory_format=torch.channels_last), vocoder
+
+    def encode(self, log_mel: Tensor) -> Tensor:
+        latent: Tensor = self.vae.encode(log_mel[:, None].to(self.vae.device)).latent_dist.mode()
+        return latent.contiguous()
+
+    def decode(self, latent: Tensor) -> Tensor:
+        log_mel: Tensor = self.vae.decode(latent.to(self.vae.device, torch.float32)).sample
+        return log_mel[:, 0]
+
+    def vocode(self, log_mel: Tensor) -> Tensor:
+        waveform: Tensor = self.vocoder(log_mel)
+        return waveform[:, : log_mel.shape[1] * mel.HOP]
+
+
+class MusicCheckpoint(Checkpoint):
+    catalogue = hub.Catalogue(
+        starter=Path(__file__).parent / "starter_music",
+        published=(
+            "cvssp/audioldm2-music",
+            "cvssp/audioldm2",
+            "cvssp/audioldm2-large",
+            "ucsd-reach/musicldm",
+        ),
+    )
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        if not {"unet", "vae", "vocoder", "scheduler"} <= self.components.keys():
+            raise GeodesicError(
+                f"{folder} is not an AudioLDM2 or MusicLDM model: its {hub.INDEX} must list "
+                "a unet, a vae, a vocoder and a scheduler."
+            )
+
+    @cached_property
+    def empty_prompt(self) -> Prompt:
+        """The empty text through the whole stack, as diffusers has it. Zeros are not the same."""
+        return encode_prompt(self, "")
+
+    def prompt(self, text: str) -> Prompt:
+        return encode_prompt(self, text) if text else self.empty_prompt
+
+    @property
+    def scaling_factor(self) -> float:
+        return float(self.settings("vae")["scaling_factor"])
+
+    @torch.inference_mode(False)
+    def autoencoder(self) -> Autoencoder:
+        return Autoencoder(self.load("vae"), self.load("vocoder"))
+
+    def codec(
+        self,
+        encode: Callable[[Tensor], Tensor],
+        decode: Callable[[Tensor], Tensor],
+        vocode: Callable[[Tensor], Tensor],
+    ) -> MelCodec:
+        """From an autoencoder's three maps, however the host runs them."""
+        scale = self.scaling_factor
+        frames = self.settings("unet")["sample_size"] * FRAMES_PER_LATENT
+        return MelCodec(
+            encode=lambda log_mel: encode(log_mel) * scale,
+            decode=lambda latent: decode(latent / scale),
+            vocode=vocode,
+            window_seconds=frames * mel.HOP / mel.RATE,
+            sounds_good=not hub.read_json(self.folder / hub.INDEX).get("_small_vocoder"),
+        )

@@ -1,0 +1,39 @@
+"""Unconditional diffusion models in pixel space, and the starter image prior."""
+
+from pathlib import Path
+
+import torch
+
+from ..guidance.errors import GeodesicError
+from ..image.guide import ImageCodec
+from . import hub
+from .checkpoint import Checkpoint, Prompt
+
+
+class PixelCheckpoint(Checkpoint):
+    catalogue = hub.Catalogue(
+        starter=Path(__file__).parent / "starter_image", published=("google/ddpm-celebahq-256",)
+    )
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        is_plain = self.components.keys() == {"unet", "scheduler"}
+        if not is_plain or {self.settings("unet")[f"{e}_channels"] for e in ("in", "out")} != {3}:
+            raise GeodesicError(
+                f"{folder} is not a pixel-space model: its {hub.INDEX} must list a scheduler and a "
+                "unet of three channels, and nothing else. Latent models have ComfyUI's own loaders."
+            )
+
+    @property
+    def empty_prompt(self) -> Prompt:
+        return Prompt.blank()
+
+    def codec(self, device: torch.device) -> ImageCodec:
+        settings = self.settings("unet")
+        return ImageCodec(
+            encode=lambda pixels: pixels.to(device),
+            decode=lambda latent: latent,
+            multiple=2 ** (len(settings["block_out_channels"]) - 1),
+            tile=int(torch.tensor(settings["sample_size"]).min()),
+            is_pixels=True,
+        )

@@ -1,0 +1,147 @@
+"""The DiffuseGuide paper's Tables 2 to 4: its tasks on each picture's centre square."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+from PIL import Image, ImageOps
+from torchvision.transforms.functional import to_tensor
+
+from ..guidance.errors import GeodesicError
+from ..guidance.methods import DiffuseGuide
+from ..image import metrics, networks
+from ..image.augment import Augmentation
+from ..image.degradation import Degradation, Measurement
+from ..image.guide import AUGMENTATIONS, Term
+from ..image.likeness import Identity, Likeness, Parsing, Sketch
+from ..image.linear import Blur, Downscale, Grey, Hole
+from ..image.picture import Picture, resize
+from ..priors.pixels import PixelCheckpoint
+from ..priors.standalone import pixel_prior
+from . import presets
+from .evaluation import Row, Scores, Study, fingerprint
+from .images import restore
+from .recipes import Choices
+
+Damaged = Measurement | Likeness
+ImageRow = Row[Damaged, Picture]
+Loaded = TypeVar("Loaded")
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
+METHODS = ("score-sde", "ilvr", "dps", "freedom", "mpgd", "diffuseguide")
+LINEAR: dict[str, Callable[[Picture], Degradation]] = {
+    "inpainting": lambda clean: Hole.box(clean.size, presets.BOX_SIDE, int(clean.pixels.sum())),
+    "colourisation": lambda clean: Grey(),
+    "super-resolution": lambda clean: Downscale(presets.IMAGE_FACTOR),
+    "deblurring": lambda clean: Blur(presets.BLUR_SIGMA),
+}
+NETWORKS = {"parsing": presets.PARSING_NETWORK, "identity": presets.IDENTITY_NETWORK, "sketch": ""}
+TASKS = (*LINEAR, *NETWORKS)
+_ONLY_FOR = {"ilvr": ["super-resolution"], "score-sde": LINEAR, "dps": LINEAR, "freedom": NETWORKS}
+
+
+def load(path: Path) -> Picture:
+    try:
+        with Image.open(path) as image:
+            upright = ImageOps.exif_transpose(image)
+            if upright.mode.startswith("I"):  # 16-bit grey, which convert() would clip.
+                upright = upright.convert("I").point(lambda level: level / 257)
+            square = ImageOps.fit(upright.convert("RGB"), (presets.PICTURE_SIDE,) * 2)
+    except OSError as error:
+        raise GeodesicError(
+            f"Could not read {path} ({error}). Take it out of the folder."
+        ) from error
+    return Picture(to_tensor(square))
+
+
+def degrade(task: str, clean: Picture) -> Measurement:
+    return Measurement(clean).degraded_by(LINEAR[task](clean)).with_noise(presets.IMAGE_NOISE, 0)
+
+
+def _likeness(task: str, name: str) -> Callable[[Picture], Damaged]:
+    if task == "sketch":
+        return partial(Sketch.of, network=networks.sketcher(name))
+    if task == "parsing":
+        return partial(Parsing, network=networks.parser(name))
+    return partial(Identity, network=networks.embedder(name))
+
+
+def _if_available(load: Callable[[], Loaded], what: str) -> Loaded | None:
+    try:
+        return load()
+    except GeodesicError as error:
+        logging.warning("%s is left out. %s", what, error)
+        return None
+
+
+class ImageRows:
+    """Makes the rows of a table, on one prior."""
+
+    def __init__(self, checkpoint: PixelCheckpoint) -> None:
+        self.prior = pixel_prior(checkpoint)
+        self.model = fingerprint(*sorted(checkpoint.folder.rglob("*.safetensors")))
+        self.fixed: list[ImageRow] = [
+            Row("untouched", lambda m: Picture(resize(m.observed.pixels, _linear(m).size))),
+            Row("classical", lambda m: Picture(_linear(m).estimate().clamp(0, 1))),
+        ]
+
+    def sampled(self, name: str, choices: Choices, augmentations: int | None = None) -> ImageRow:
+        """As in the paper, only DiffuseGuide augments, unless `augmentations` says otherwise."""
+        if augmentations is None:
+            augmentations = AUGMENTATIONS if isinstance(choices.method, DiffuseGuide) else 0
+        copies = augmentations
+
+        def run(damaged: Damaged) -> Picture:
+            tiled = replace(choices, tile=presets.PICTURE_SIDE)
+            return restore([Term(damaged, augmentations=copies)], self.prior, tiled).result
+
+        recipe = choices.for_images(restores=True, by_network=False, in_pixels=True)
+        return Row(name, run, f"{self.model} {recipe} {choices.seed} {copies}")
+
+
+def _linear(damaged: Damaged) -> Measurement:
+    assert isinstance(damaged, Measurement)
+    return damaged
+
+
+def study(
+    checkpoint: PixelCheckpoint,
+    tasks: Sequence[str],
+    rows: Mapping[str, Choices],
+    network: str | None = None,
+) -> Study[Picture, Damaged]:
+    """`network` replaces the non-linear tasks' own."""
+    maker = ImageRows(checkpoint)
+    lpips = _if_available(metrics.lpips, "LPIPS")
+    inception = _if_available(partial(networks.embedder, metrics.FID_NETWORK), "FID")
+    chosen: dict[str, Callable[[Picture], Damaged]] = {}
+    for task in tasks:
+        if task in LINEAR:
+            chosen[task] = partial(degrade, task)
+        elif found := _if_available(partial(_likeness, task, network or NETWORKS[task]), task):
+            chosen[task] = found
+
+    def rows_of(task: str) -> list[ImageRow]:
+        names = [name for name in rows if task in _ONLY_FOR.get(name, TASKS)]
+        if task in NETWORKS:  # There is no estimate to start warm from.
+            return [maker.sampled(name, rows[name]) for name in names if name != "warm only"]
+        return [*maker.fixed, *(maker.sampled(name, rows[name]) for name in names)]
+
+    @torch.no_grad()
+    def score(clean: Picture, damaged: Damaged, restored: Picture) -> Scores:
+        scores: Scores
+        if isinstance(damaged, Likeness):
+            scores = {"distance": damaged.distance(restored.pixels[None], Augmentation([])).item()}
+        else:
+            scores = metrics.scores(clean.pixels, restored.pixels)
+        if lpips:
+            scores["LPIPS"] = lpips(clean.pixels, restored.pixels)
+        if inception:
+            scores["FID"] = [inception(p.pixels[None]).tolist() for p in (restored, clean)]
+        return scores
+
+    return Study(load, chosen, rows_of, score, f"{network} {bool(lpips)} {bool(inception)}")

@@ -1,0 +1,144 @@
+"""Classical estimate → guided sampling, tile by tile → put the measured data back."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ..guidance.errors import GeodesicError
+from ..guidance.windows import Window, merge, plan
+from ..image.degradation import Box, Measurement, crop, cut
+from ..image.guide import ImageCodec, ImageGuide, Term
+from ..image.picture import Picture, Size
+from ..priors.prior import Prior
+from .recipes import Choices, Recipe
+from .sampling import Restoration, Sampler, Watcher, unwatched
+
+NOTHING_TO_REPAIR = "Nothing to repair: the picture is unchanged."
+MOST_WHOLE_PIXELS = 2048**2
+
+Tile = tuple[Window, Window]
+"""Rows and columns of the observed picture."""
+
+
+def recipe_for(terms: Sequence[Term], codec: ImageCodec, choices: Choices) -> Recipe:
+    linear = _linear(terms)
+    return choices.for_images(
+        restores=bool(linear), by_network=len(linear) < len(terms), in_pixels=codec.is_pixels
+    )
+
+
+@torch.inference_mode(False)
+@torch.no_grad()
+def restore(
+    terms: Sequence[Term], prior: Prior[ImageCodec], choices: Choices, watch: Watcher = unwatched
+) -> Restoration[Picture]:
+    """Restore the first linear measurement or, with none, make a picture like the references."""
+    codec, linear = prior.codec, _linear(terms)
+    recipe, side = recipe_for(terms, codec, choices), choices.tile or codec.tile
+    if linear and not linear[0].lost().any():
+        return Restoration(linear[0].observed, NOTHING_TO_REPAIR)
+    findings = [line for term in terms for line in _describe(term)]
+
+    if len(linear) < len(terms):  # A network judges the whole picture.
+        sampler = Sampler(prior, recipe, choices.seed, 1, watch)
+        guide = whole_guide(terms, codec, recipe, choices.seed, side)
+        pixels = guide.pixels(sampler.sample(guide))[0].cpu()
+    else:
+        tiles = _tiles(linear[0], side, everything=not recipe.keeps_measured)
+        sampler = Sampler(prior, recipe, choices.seed, len(tiles), watch)
+        pixels = _walk(terms, codec, tiles, sampler)
+
+    if not linear:
+        return sampler.finish(Picture(pixels.clamp(0, 1)), findings, "tile")
+    first = linear[0]
+    pixels = first.put_back(pixels) if recipe.keeps_measured else pixels
+    restored = first.observed.showing(crop(pixels, first.size).clamp(0, 1))
+    return sampler.finish(restored, findings, "tile")
+
+
+def whole_guide(
+    terms: Sequence[Term], codec: ImageCodec, recipe: Recipe, seed: int, size: Size | int
+) -> ImageGuide:
+    """All of a picture as one tile.
+
+    `size` counts only where no measurement gives one. A single number is the side of a square
+    whose area the picture gets, in the shape of the first reference.
+    """
+    linear = _linear(terms)
+    if isinstance(size, int):
+        size = _canvas(terms[0].measurement.observed.size, size, codec.multiple)
+    height, width = linear[0].size if linear else size
+    if height * width > MOST_WHOLE_PIXELS:
+        raise GeodesicError(
+            f"{width}×{height} pixels are too many to guide in one piece. Scale the picture to "
+            "2048×2048 or less; GuidedSampler takes any size when no network judges it."
+        )
+    estimate = linear[0].estimate() if linear else torch.full((3, height, width), 0.5)
+    settled = torch.zeros_like(estimate[:1], dtype=torch.bool)
+    return ImageGuide(codec, terms, recipe.space, estimate, settled, seed)
+
+
+def _linear(terms: Sequence[Term]) -> list[Measurement]:
+    linear = [t.measurement for t in terms if isinstance(t.measurement, Measurement)]
+    if len({(m.observed.size, m.scale) for m in linear}) > 1:
+        raise GeodesicError(
+            "The added losses measure pictures of different sizes. "
+            "Give each a version of the same picture."
+        )
+    return linear
+
+
+def _describe(term: Term) -> list[str]:
+    measurement = term.measurement
+    causes = measurement.degradations if isinstance(measurement, Measurement) else [measurement]
+    return [cause.describe() for cause in causes]
+
+
+def _canvas(like: Size, side: int, multiple: int) -> Size:
+    """The shape of `like`, with the area of a square of `side`."""
+    scale = side / (like[0] * like[1]) ** 0.5
+    height, width = (max(1, round(n * scale / multiple)) * multiple for n in like)
+    return height, width
+
+
+def _tiles(measurement: Measurement, side: int, everything: bool) -> list[Tile]:
+    lost, side = measurement.lost()[0] | everything, max(8, side // measurement.scale)
+
+    def along(marked: Tensor) -> list[Window]:
+        spans = merge([(i, i + 1) for i in marked.nonzero()[:, 0].tolist()])
+        return plan(spans, len(marked), side)
+
+    bands = along(lost.any(1))
+    return [(rows, columns) for rows in bands for columns in along(lost[slice(*rows.keep)].any(0))]
+
+
+def _walk(terms: Sequence[Term], codec: ImageCodec, tiles: list[Tile], sampler: Sampler) -> Tensor:
+    """Each tile starts from the finished ones above and beside it, then the classical estimate."""
+    linear = _linear(terms)
+    scale, pixels = linear[0].scale, linear[0].estimate().clamp(0, 1)
+    finished = torch.zeros_like(pixels[:1], dtype=torch.bool)
+    for rows, columns in tiles:
+        box = (rows.start, rows.stop), (columns.start, columns.stop)
+        local = [replace(t, measurement=m.excerpt(box)) for t, m in zip(terms, linear, strict=True)]
+        old, settled = (cut(whole, _scaled(box, scale)) for whole in (pixels, finished))
+        guide = ImageGuide(codec, local, sampler.recipe.space, old, settled.clone(), sampler.seed)
+        new = guide.pixels(sampler.sample(guide))[0].cpu()
+        # Over finished pixels the new tile fades in; elsewhere it is a better start than before.
+        share = _fade_in(rows, scale)[:, None] * _fade_in(columns, scale)
+        old.copy_(torch.lerp(old, new, torch.where(settled, share, 1)))
+        kept = (rows.start, rows.keep[1]), (columns.start, columns.keep[1])
+        cut(finished, _scaled(kept, scale)).fill_(True)
+    return pixels
+
+
+def _scaled(box: Box, scale: int) -> Box:
+    (top, bottom), (left, right) = box
+    return (scale * top, scale * bottom), (scale * left, scale * right)
+
+
+def _fade_in(window: Window, scale: int) -> Tensor:
+    """From 0 halfway through the finished part to 1 at its end."""
+    positions = (torch.arange((window.stop - window.start) * scale) + 0.5) / scale
+    return (2 * positions / max(window.settled, 1e-3) - 1).clamp(0, 1)

@@ -1,0 +1,91 @@
+"""One recipe run over the windows or tiles of one job."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+
+from ..guidance.guide import Guide
+from ..guidance.loop import Denoiser, Problem
+from ..guidance.schedule import descend, seeded_noise
+from ..priors.prior import Prior
+from .recipes import Recipe
+
+Medium = TypeVar("Medium")
+
+
+class Update(NamedTuple):
+    """Passes through the denoiser, over the whole job, and the latest estimate."""
+
+    done: int
+    total: int
+    guide: Guide | None = None
+    estimate: Tensor | None = None
+
+
+Watcher = Callable[[Update], None]
+
+
+def unwatched(update: Update) -> None:
+    """The watcher of a job that nobody watches."""
+
+
+@dataclass(frozen=True)
+class Restoration(Generic[Medium]):
+    result: Medium
+    report: str
+    loss: float | None = None
+    """Of the sample, before measured data is put back; the mean over windows."""
+    curves: list[list[float]] = field(default_factory=list)
+    """For each window, the loss at each guided pass, and last the sample's."""
+
+
+@dataclass
+class Sampler:
+    prior: Prior[object]
+    recipe: Recipe
+    seed: int
+    windows: int
+    watch: Watcher
+    curves: list[list[float]] = field(default_factory=list)
+    _passes: int = 0
+
+    def sample(self, guide: Guide) -> Tensor:
+        """The next window's latent."""
+        recipe, losses = self.recipe, []
+        levels = descend(self.prior.levels, recipe.steps, recipe.start)
+        total = self.windows * recipe.method.passes(recipe.steps)
+
+        def observe(estimate: Tensor, loss: Tensor | None) -> None:
+            self._passes += 1
+            if loss is not None:
+                losses.append(loss)
+            self.watch(Update(self._passes, total, guide, estimate))
+
+        def loop(denoise: Denoiser) -> Tensor:
+            problem = Problem(
+                denoise,
+                guide.loss,
+                levels,
+                noise=seeded_noise(guide.latent, self.seed + len(self.curves)),
+                warm=guide.latent if recipe.start < 1 else None,
+                observe=observe,
+                project=guide.project,
+            )
+            return recipe.method.solve(problem)
+
+        latent = self.prior.run(loop, guide.latent, levels)
+        self.curves.append(torch.cat([*losses, guide.loss(latent)]).tolist())
+        return latent
+
+    def finish(self, result: Medium, findings: list[str], unit: str) -> Restoration[Medium]:
+        recipe, loss = self.recipe, sum(curve[-1] for curve in self.curves) / self.windows
+        lines = [
+            *findings,
+            f"Sampled with {recipe.method.name}, recipe {recipe.name}: {recipe.steps} steps in "
+            f"{self.windows} {unit}{'s' * (self.windows != 1)}. Loss {loss:.4g}.",
+            "What was measured is kept." if recipe.keeps_measured else "All of it is made anew.",
+        ]
+        return Restoration(result, "\n".join(lines), loss, self.curves)
