@@ -41,7 +41,13 @@ def checkpoint(kind: type[Kind], name: str | None) -> Kind:
 def restore(args: Namespace) -> None:
     method = METHODS[args.method]()
     choices = Choices(
-        args.recipe, method, args.strength, args.steps, args.start, args.render, seed=args.seed
+        args.recipe,
+        method,
+        args.strength,
+        args.steps,
+        args.start,
+        render=args.render,
+        seed=args.seed,
     )
     source = files.read(args.input)
     _require_free(args)

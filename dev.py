@@ -76,7 +76,16 @@ def check_types() -> None:
         for name in ("tools", "dev.py"):
             (Path(scratch) / "geodesic_guidance" / name).rename(Path(scratch) / name)
         options = "--config-file", ROOT / "pyproject.toml", "--cache-dir", DEV / "mypy"
-        run(PYTHON, "-m", "mypy", *options, "geodesic_guidance", "tools", "dev.py", cwd=Path(scratch))
+        run(
+            PYTHON,
+            "-m",
+            "mypy",
+            *options,
+            "geodesic_guidance",
+            "tools",
+            "dev.py",
+            cwd=Path(scratch),
+        )
 
 
 def main() -> None:

@@ -14,18 +14,20 @@ from .spectra import TINY, Stft
 
 Array = NDArray[np.float64]
 
-CLIFF_DB = 18
+CLIFF_DB = 15
 """The least fall across a cutoff, beyond what the spectrum's own slope accounts for."""
-FIT_BANDS = 110
-SINC_WIDTHS = (0.004, 0.008, 0.015, 0.03, 0.05, 0.08, 0.12)
+FIT_BANDS = 180
+SINC_WIDTHS = (0.004, 0.008, 0.015, 0.025)
+RESAMPLER_WIDTHS = (0.04, 0.06, 0.08, 0.1, 0.13)
 BUTTERWORTH_ORDERS = (6, 8, 10, 12, 16)
-NATURAL_SLOPES = (-24, 3)
+TYPICAL_SLOPE, SLOPE_SPREAD = -9, 5
 """Decibels an octave that music shows by itself."""
+BUMP_DB, BUMP_OCTAVES, PARTIAL_DB = 4, 0.5, 2
 
 
 class Cutoff(NamedTuple):
     corner: float
-    """Hz, as filters are named: −6 dB for a windowed sinc, −3 dB for a Butterworth."""
+    """Hz, as filters are named: a Butterworth's −3 dB, a low Nyquist, or a steep one's foot."""
     knee: float
     """Hz, where the loss reaches 2 dB."""
 
@@ -70,24 +72,37 @@ def _foot_of_cliff(levels: Array) -> int | None:
     best = int(falls.argmax())
     if falls[best] < CLIFF_DB:
         return None
-    return int(np.argmax(ceiling <= shoulders[best] - min(0.85 * wide[best], 50)))
+    depth = shoulders[best] - ceiling[min(tops[best] + 60, len(levels) - 1)]
+    return int(np.argmax(ceiling <= shoulders[best] - min(0.9 * depth, 50)))
+
+
+def _sinc(ratios: Array, width: float) -> Array:
+    """A windowed sinc's gain in dB, at these multiples of its half-amplitude frequency."""
+    return np.asarray(20 * np.log10(ndtr((1 - ratios) / width) + 1e-4))
 
 
 def _fit_filter(hertz: Array, levels: Array) -> Cutoff | None:
-    """The corner of the windowed-sinc or Butterworth filter that, on a slope, best gives `levels`."""
-    corners = hertz[len(hertz) // 4 :]
-    ratios = hertz / corners[:, None]
-    sincs = [20 * np.log10(ndtr((1 - ratios) / width) + 1e-4) for width in SINC_WIDTHS]
+    """The filter that leaves the likeliest spectrum of music."""
+    middles = hertz[len(hertz) // 4 :]
+    ratios = hertz / middles[:, None]
+    sincs = [_sinc(ratios, width) for width in SINC_WIDTHS]
     butterworths = [-10 * np.log10(1 + ratios ** (2 * order)) for order in BUTTERWORTH_ORDERS]
-    filters = np.concatenate([*sincs, *butterworths])
+    # Resampled down and up again, what lies above the low Nyquist is the mirror of what is below.
+    mirrored = np.minimum(ratios, 2 - ratios)
+    resamplers = [_sinc(ratios, width) + _sinc(mirrored, width) for width in RESAMPLER_WIDTHS]
+    filters = np.concatenate([*sincs, *butterworths, *resamplers])
     # The last band may lie anywhere on the floor, so no filter is asked to go deeper than it.
     filters = np.maximum(filters, levels[-1] - np.median(levels) - 10)
-    octaves = np.log2(hertz) - np.log2(hertz).mean()
-    left = levels - filters
-    slopes = (left @ octaves / (octaves @ octaves)).clip(*NATURAL_SLOPES)
-    misfits = np.std(left - slopes[:, None] * octaves, axis=1)
-    best = int(misfits.argmin())
+
+    # Music is a Gaussian process over octaves: any level, a typical slope, bumps and partials.
+    octaves = np.log2(hertz / hertz[-1])
+    bumps = BUMP_DB**2 * np.exp(-np.abs(octaves - octaves[:, None]) / BUMP_OCTAVES)
+    covariance = 100**2 + SLOPE_SPREAD**2 * np.outer(octaves, octaves) + bumps
+    covariance += np.diag(PARTIAL_DB**2 * (1 + (np.median(levels) - levels).clip(0) / 10) ** 2)
+    music = levels - filters - TYPICAL_SLOPE * octaves
+    best = int((music * np.linalg.solve(covariance, music.T).T).sum(1).argmin())
     if filters[best, -1] > -CLIFF_DB:
         return None
-    corner = float(corners[best % len(corners)])
-    return Cutoff(corner, min(corner, float(np.interp(2, -filters[best], hertz))))
+    knee, far_down = np.interp([2, 20], -filters[best], hertz).tolist()
+    is_sinc = best < len(sincs) * len(middles)
+    return Cutoff(far_down if is_sinc else float(middles[best % len(middles)]), knee)

@@ -84,6 +84,8 @@ def _to_the_sample(audio: Recording, start: int, stop: int, block: int) -> Span:
     """A dropout of exact zeros ends where they do; any other takes in its edge blocks."""
     first, last = max(0, start - block), min(audio.length, stop + block)
     sounding = audio.samples[:, first:last].any(0).nonzero()[:, 0] + first
-    if ((sounding >= start) & (sounding < stop)).any():
+    lengths = sounding.diff()
+    if not len(lengths) or lengths.max() < stop - start - 2 * block:
         return first, last
-    return int(sounding[sounding < start].max()) + 1, int(sounding[sounding >= stop].min())
+    longest = int(lengths.argmax())
+    return int(sounding[longest]) + 1, int(sounding[longest + 1])

@@ -1,7 +1,7 @@
 """Audio files, read and written so that untouched samples stay as they were."""
 
-import os
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -76,8 +76,9 @@ def write(path: Path, recording: Recording, like: AudioFile) -> int:
             with soundfile.SoundFile(
                 draft, "w", recording.rate, channels, subtype, format=container
             ) as file:
-                for key, value in like.tags.items() if container not in ("W64",) else ():
-                    setattr(file, key, value)
+                for key, value in like.tags.items():
+                    with suppress(soundfile.SoundFileError):  # Not every container has every tag.
+                        setattr(file, key, value)
                 for block in recording.samples.split(_BLOCK, dim=1):
                     samples = block.T.numpy()
                     if bits := _INTEGER_BITS.get(subtype):
@@ -86,7 +87,7 @@ def write(path: Path, recording: Recording, like: AudioFile) -> int:
                         whole = np.rint(samples.astype(np.float64) * full).clip(-full, full - 1)
                         samples = whole.astype(np.int32) << (32 - bits)
                     file.write(samples)
-            os.replace(draft, path)
+            draft.replace(path)
     except (soundfile.SoundFileError, OSError) as error:
         raise GeodesicError(
             f"Could not write {path} ({error}). Check the folder, or end the name in .wav."

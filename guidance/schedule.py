@@ -67,12 +67,12 @@ def descend(levels: Sequence[Level], steps: int, depth: float = 1.0) -> list[Lev
     return [levels[i] for i in [*indices, 0]]
 
 
-def seeded_noise(like: Tensor, seed: int) -> Noise:
+def seeded_noise(like: Tensor, seed: int, temperature: float = 1.0) -> Noise:
     """Drawn on the CPU for one item and shared, so neither device nor batch changes a result."""
 
     def draw(number: int) -> Tensor:
         mixed = random.Random(f"{seed}/{number}").getrandbits(63)
         item = torch.randn(like.shape[1:], generator=torch.Generator().manual_seed(mixed))
-        return item.to(like).expand_as(like)
+        return (temperature * item).to(like).expand_as(like)
 
     return draw

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import reduce
-from math import prod
+from math import hypot, prod
 from typing import ClassVar, Self
 
 import torch
@@ -83,19 +83,18 @@ class Measurement:
         observed = self.observed.showing(degradation.apply(self.observed.pixels))
         return Measurement(observed, (*self.degradations, degradation), self.noise, self.size)
 
-    def with_noise(self, deviation: float, seed: int) -> "Measurement":
-        """Where the last degradation discards something, no noise is measured either."""
+    def unit_noise(self, seed: int) -> Tensor:
+        """Shaped as this measurement's is: grey in a grey picture, and absent from a hole."""
         pixels = self.observed.pixels
         noise = torch.randn(pixels.shape, generator=torch.Generator().manual_seed(seed))
         if (pixels[0] == pixels[1:]).all():
             noise = noise[:1].expand_as(pixels)
-        if (
-            self.degradations
-            and (lost := self.degradations[-1].lost(self.observed.size)) is not None
-        ):
-            noise = noise * ~lost
-        observed = self.observed.showing(pixels + deviation * noise)
-        return replace(self, observed=observed, noise=(self.noise**2 + deviation**2) ** 0.5)
+        lost = self.degradations[-1].lost(self.observed.size) if self.degradations else None
+        return noise if lost is None else noise * ~lost
+
+    def with_noise(self, deviation: float, seed: int) -> "Measurement":
+        observed = self.observed.showing(self.observed.pixels + deviation * self.unit_noise(seed))
+        return replace(self, observed=observed, noise=hypot(self.noise, deviation))
 
     def apply(self, pixels: Tensor) -> Tensor:
         return reduce(lambda x, d: d.apply(x), self.degradations, pixels)

@@ -79,15 +79,18 @@ class ImageGuide:
         return "output", self._in_pixels(measurement, term.augmentations)
 
     def _in_pixels(self, measurement: Measurement, copies: int) -> Objective:
+        """Only the misfit beyond the noise's counts (Morozov): a closer fit would copy the noise."""
         observed = measurement.observed.pixels.to(self.latent.device)
+        noise = measurement.noise * measurement.unit_noise(seed=1)[None].to(observed)
 
         def distance(pixels: Tensor) -> Tensor:
             augment = Augmentation.draw(copies, self._generator)
             # Augmenting the residual augments both sides alike, since the maps are linear.
             misfit = norm(augment(measurement.apply(pixels) - observed)).view(len(pixels), -1)
-            seam = norm(self._settled * (pixels - self._estimate)).view(-1, 1) / measurement.scale
+            beyond = (misfit.mean(1) - norm(augment(noise)).mean()).relu()
+            seam = norm(self._settled * (pixels - self._estimate)).flatten() / measurement.scale
             # The paper's pixels run from −1 to 1, and its raw step sizes assume that.
-            return 2 * torch.stack(torch.broadcast_tensors(misfit, seam)).norm(dim=0).mean(1)
+            return 2 * norm(torch.stack([beyond, seam], dim=1)).flatten()
 
         return distance
 

@@ -1,9 +1,11 @@
 """Scores of a restored picture against the clean, by torchmetrics. All take (3, H, W), 0 to 1."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor
 
 from . import networks
@@ -11,10 +13,12 @@ from .picture import luma
 
 LPIPS_BACKBONE = "timm/vgg16.tv_in1k"
 """torchvision's VGG-16, on which LPIPS was fitted, in safetensors."""
+LPIPS_WEIGHTS = Path(__file__).parent / "lpips_vgg.safetensors"
 FID_NETWORK = "timm/inception_v3.tf_in1k"
 
 
-def scores(clean: Tensor, restored: Tensor) -> dict[str, float]:
+def scores(clean: Tensor, restored: Tensor) -> dict[str, Any]:
+    """PSNR rewards blur, so `detail` has the total variation of the restored and the clean."""
     from torchmetrics.functional import image
 
     pair = restored[None], clean[None]
@@ -23,14 +27,16 @@ def scores(clean: Tensor, restored: Tensor) -> dict[str, float]:
         "PSNR": image.peak_signal_noise_ratio(*pair, data_range=1.0).item(),
         "SSIM": ssim.item(),
         "consistency": (luma(clean) - luma(restored)).square().mean().item(),
+        "detail": [image.total_variation(picture).item() for picture in pair],
     }
 
 
 def lpips() -> Callable[[Tensor, Tensor], float]:
-    """torchmetrics' own class would fetch its backbone as a pickle."""
+    """torchmetrics' public class would read both its backbone and its weights from pickles."""
     from torchmetrics.functional.image.lpips import _LPIPS
 
-    metric = _LPIPS(net="vgg", pnet_rand=True)
+    metric = _LPIPS(pretrained=False, net="vgg", pnet_rand=True)
+    metric.load_state_dict(load_file(LPIPS_WEIGHTS), strict=False)
     backbone = networks.layers(LPIPS_BACKBONE).get_submodule("network").state_dict().values()
     metric.net.load_state_dict(dict(zip(metric.net.state_dict(), backbone, strict=True)))
 

@@ -45,6 +45,13 @@ class GuidedSampler(io.ComfyNode):
                     step=0.1,
                 ),
                 rare("start", 0.0, 0, 1, start),
+                rare(
+                    "temperature",
+                    0.0,
+                    0,
+                    1,
+                    "Below 1, less texture is invented. 0 is the recipe's.",
+                ),
                 io.Combo.Input(
                     "render", options=list(get_args(Render)), tooltip=render, advanced=True
                 ),

@@ -24,7 +24,14 @@ Scores = dict[str, Any]
 means, and a pair of embeddings the Fréchet distance between the two sets."""
 Table = list[dict[str, Any]]
 
-_FORMATS = {"SNR": ".1f", "PSNR": ".2f", "movement": ".2f", "seconds": ".1f", "consistency": ".4f"}
+_FORMATS = {
+    "SNR": ".1f",
+    "PSNR": ".2f",
+    "movement": ".2f",
+    "detail": ".2f",
+    "seconds": ".1f",
+    "consistency": ".4f",
+}
 
 
 class Row(NamedTuple, Generic[Damaged, Clean]):
@@ -51,7 +58,7 @@ def sampled_rows(choices: Choices, methods: Iterable[str]) -> dict[str, Choices]
     if choices.recipe != "paper":
         plain = replace(plain, steps=choices.steps)
     chosen = {name: replace(choices, method=METHODS[name]()) for name in methods}
-    return {"unguided": replace(plain, start=1), "warm only": plain, **chosen}
+    return {"unguided": replace(plain, start=1, temperature=1), "warm only": plain, **chosen}
 
 
 def fingerprint(*files: Path) -> str:

@@ -99,7 +99,7 @@ class ImageRows:
             tiled = replace(choices, tile=presets.PICTURE_SIDE)
             return restore([Term(damaged, augmentations=copies)], self.prior, tiled).result
 
-        recipe = choices.for_images(restores=True, by_network=False, in_pixels=True)
+        recipe = choices.for_images("detail", by_network=False, in_pixels=True)
         return Row(name, run, f"{self.model} {recipe} {choices.seed} {copies}")
 
 

@@ -12,7 +12,7 @@ from ..image.degradation import Box, Measurement, crop, cut
 from ..image.guide import ImageCodec, ImageGuide, Term
 from ..image.picture import Picture, Size
 from ..priors.prior import Prior
-from .recipes import Choices, Recipe
+from .recipes import Choices, Lost, Recipe
 from .sampling import Restoration, Sampler, Watcher, unwatched
 
 NOTHING_TO_REPAIR = "Nothing to repair: the picture is unchanged."
@@ -24,9 +24,10 @@ Tile = tuple[Window, Window]
 
 def recipe_for(terms: Sequence[Term], codec: ImageCodec, choices: Choices) -> Recipe:
     linear = _linear(terms)
-    return choices.for_images(
-        restores=bool(linear), by_network=len(linear) < len(terms), in_pixels=codec.is_pixels
-    )
+    lost: Lost = "everything"
+    if linear:
+        lost = "content" if any(d.discards for d in linear[0].degradations) else "detail"
+    return choices.for_images(lost, by_network=len(linear) < len(terms), in_pixels=codec.is_pixels)
 
 
 @torch.inference_mode(False)
@@ -39,6 +40,8 @@ def restore(
     recipe, side = recipe_for(terms, codec, choices), choices.tile or codec.tile
     if linear and not linear[0].lost().any():
         return Restoration(linear[0].observed, NOTHING_TO_REPAIR)
+    if recipe.name == "paper":
+        terms = [_noiseless(term) for term in terms]
     findings = [line for term in terms for line in _describe(term)]
 
     if len(linear) < len(terms):  # A network judges the whole picture.
@@ -88,6 +91,13 @@ def _linear(terms: Sequence[Term]) -> list[Measurement]:
             "Give each a version of the same picture."
         )
     return linear
+
+
+def _noiseless(term: Term) -> Term:
+    """The paper's loss has no floor at the noise level."""
+    if isinstance(term.measurement, Measurement):
+        return replace(term, measurement=replace(term.measurement, noise=0))
+    return term
 
 
 def _describe(term: Term) -> list[str]:

@@ -11,12 +11,17 @@ from ..guidance.projection import ILVR, ScoreSDE
 
 Render = Literal["auto", "envelope", "decoder"]
 
+Lost = Literal["detail", "content", "everything"]
+"""Of a picture: blurred or shrunk; holed or grey; or there is only a reference to resemble."""
+
 METHODS: dict[str, type[Method]] = {
     method.name: method
     for method in (DGG, DPS, MPGD, DITTO, DSG, DiffuseGuide, FreeDoM, ILVR, ScoreSDE)
 }
 MOST_STEPS = 1000
 MOST_STRENGTH = 100
+FINE_START, FINE_TEMPERATURE = 0.15, 0.85
+"""Where a picture has lost only its fine detail, the classical estimate is nearly right."""
 LATENT_REPEATS = 1
 """Time travel for a latent model on a linear image task."""
 
@@ -31,6 +36,8 @@ class Recipe:
     method: Method
     render: Render = "auto"
     keeps_measured: bool = True
+    temperature: float = 1.0
+    """Scales the sampler's noise. Below 1 the prior invents less texture."""
 
 
 MUSIC = (
@@ -39,8 +46,8 @@ MUSIC = (
     Recipe("paper", "output", 500, 1, DGG(), render="decoder", keeps_measured=False),
 )
 IMAGES = (
-    Recipe("default", "output", steps=50, start=0.5, method=DiffuseGuide()),
-    Recipe("fast", "latent", steps=25, start=0.5, method=DiffuseGuide()),
+    Recipe("default", "output", steps=50, start=0.7, method=DiffuseGuide()),
+    Recipe("fast", "latent", steps=25, start=0.7, method=DiffuseGuide()),
     Recipe("paper", "output", 100, 1, DiffuseGuide(), keeps_measured=False),
 )
 RECIPES = tuple(recipe.name for recipe in MUSIC)
@@ -67,13 +74,14 @@ class Choices:
     strength: float = 1.0
     steps: int = 0
     start: float = 0.0
+    temperature: float = 0.0
     render: Render = "auto"
     window_seconds: float = 0.0
     tile: int = 0
     seed: int = 0
 
     def __post_init__(self) -> None:
-        limits = {"steps": MOST_STEPS, "start": 1, "strength": MOST_STRENGTH}
+        limits = {"steps": MOST_STEPS, "start": 1, "temperature": 1, "strength": MOST_STRENGTH}
         for setting, most in limits.items():
             if not 0 <= (value := getattr(self, setting)) <= most:
                 raise GeodesicError(f"{value:g} is no value for {setting}. Give 0 to {most}.")
@@ -83,15 +91,19 @@ class Choices:
             )
 
     def for_music(self) -> Recipe:
-        recipe = self._from(MUSIC, _MUSIC_PAPER)
+        recipe = self._over(MUSIC[RECIPES.index(self.recipe)], _MUSIC_PAPER)
         if recipe.name == "paper" and isinstance(recipe.method, DITTO):
             method = replace(recipe.method, rounds=recipe.method.rounds or 100)
             return replace(recipe, method=method, steps=self.steps or 20)
         return recipe
 
-    def for_images(self, *, restores: bool, by_network: bool, in_pixels: bool) -> Recipe:
-        """With nothing to restore there is no classical estimate, and sampling starts from noise."""
-        recipe = self._from(IMAGES, _IMAGE_PAPER)
+    def for_images(self, lost: Lost, *, by_network: bool, in_pixels: bool) -> Recipe:
+        recipe = IMAGES[RECIPES.index(self.recipe)]
+        if lost == "everything":
+            recipe = replace(recipe, start=1, keeps_measured=False)
+        elif lost == "detail" and recipe.keeps_measured:
+            recipe = replace(recipe, start=FINE_START, temperature=FINE_TEMPERATURE)
+        recipe = self._over(recipe, _IMAGE_PAPER)
         method, repeats = recipe.method, 1 if in_pixels or by_network else LATENT_REPEATS
         if by_network and recipe.name == "paper":
             repeats = 3
@@ -99,13 +111,9 @@ class Choices:
                 method = replace(method, clip=method.clip or 0.2)
         if isinstance(method, TimeTravelling):
             method = replace(method, repeats=method.repeats or repeats)
-        recipe = replace(recipe, method=method)
-        return recipe if restores else replace(recipe, start=1, keeps_measured=False)
+        return replace(recipe, method=method)
 
-    def _from(
-        self, recipes: tuple[Recipe, ...], paper: dict[type[Method], dict[str, Any]]
-    ) -> Recipe:
-        recipe = recipes[RECIPES.index(self.recipe)]
+    def _over(self, recipe: Recipe, paper: dict[type[Method], dict[str, Any]]) -> Recipe:
         method = self.method or recipe.method
         published = paper.get(type(method), {}) if recipe.name == "paper" else {}
         return replace(
@@ -113,5 +121,6 @@ class Choices:
             method=replace(method, strength=self.strength * method.strength, **published),
             steps=self.steps or recipe.steps,
             start=self.start or recipe.start,
+            temperature=self.temperature or recipe.temperature,
             render=recipe.render if self.render == "auto" else self.render,
         )

@@ -69,7 +69,7 @@ class Sampler:
                 denoise,
                 guide.loss,
                 levels,
-                noise=seeded_noise(guide.latent, self.seed + len(self.curves)),
+                noise=seeded_noise(guide.latent, self.seed + len(self.curves), recipe.temperature),
                 warm=guide.latent if recipe.start < 1 else None,
                 observe=observe,
                 project=guide.project,

@@ -25,7 +25,9 @@ class Graph:
     def add(self, kind: str, title: str = "", /, **inputs: Any) -> Node:
         """A node as an input is its first output. `task__times` is the setting `task.times`."""
         node = Node(str(len(self.nodes) + 1))
-        wired = {k.replace("__", "."): v.out(0) if isinstance(v, Node) else v for k, v in inputs.items()}
+        wired = {
+            k.replace("__", "."): v.out(0) if isinstance(v, Node) else v for k, v in inputs.items()
+        }
         self.nodes[node.id] = {"class_type": kind, "inputs": wired, "_meta": {"title": title}}
         if self.groups:
             self.groups[next(reversed(self.groups))].append(node.id)
@@ -50,4 +52,6 @@ def _fill(inputs: dict[str, Any], schema: dict[str, Any], prefix: str) -> None:
             settings = next(option["inputs"] for option in options if option["key"] == chosen)
             _fill(inputs, settings, f"{prefix}{name}.")
         elif "default" in details or options:
-            inputs.setdefault(prefix + name, details["default"] if "default" in details else options[0])
+            inputs.setdefault(
+                prefix + name, details["default"] if "default" in details else options[0]
+            )

@@ -41,7 +41,9 @@ class Server:
 
     def call(self, route: str, body: Any = None) -> Any:
         data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(self.url + route, data, {"Content-Type": "application/json"})
+        request = urllib.request.Request(
+            self.url + route, data, {"Content-Type": "application/json"}
+        )
         try:
             with _OPENER.open(request) as response:
                 return json.loads(response.read() or "null")
@@ -78,7 +80,9 @@ def running(base: Path, options: Sequence[str] = ()) -> Iterator[Server]:
     """On a free local port. Inputs, outputs, models and the log all lie in `base`."""
     pack = base / "custom_nodes" / PACK
     shutil.rmtree(pack, ignore_errors=True)
-    shutil.copytree(ROOT, pack, ignore=shutil.ignore_patterns(".*", "tests", "build", "__pycache__"))
+    shutil.copytree(
+        ROOT, pack, ignore=shutil.ignore_patterns(".*", "tests", "build", "__pycache__")
+    )
     for name in ("input", "user"):
         (base / name).mkdir(exist_ok=True)
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -89,7 +93,7 @@ def running(base: Path, options: Sequence[str] = ()) -> Iterator[Server]:
     if not (torch.cuda.is_available() or torch.backends.mps.is_available()):
         command.append("--cpu")
     log = base / "server.log"
-    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    environment = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONSAFEPATH")}
     with log.open("wb") as stream:
         process = subprocess.Popen(command, stdout=stream, stderr=stream, env=environment)
     try:

@@ -1,0 +1,98 @@
+import importlib.util
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+ROOT = Path(__file__).parent.parent
+
+
+def _load(name, folder):
+    """A checkout may be called anything, and its root must stay off sys.path: it has a `nodes`."""
+    spec = importlib.util.spec_from_file_location(name, folder / "__init__.py")
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+
+
+_load("geodesic_guidance", ROOT)
+_load("tools", ROOT / "tools")
+settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def song():
+    """The example: 8 s, stereo, 44.1 kHz."""
+    from geodesic_guidance.audio import files
+
+    return files.read(ROOT / "media/example.flac").recording
+
+
+@pytest.fixture(scope="session")
+def clip(song):
+    """3 s of it, mono, at 16 kHz."""
+    from geodesic_guidance.audio.recording import Recording, resample
+
+    mono = resample(song.samples.mean(0, keepdim=True), song.rate, 16_000)
+    return Recording(mono[:, :48_000], 16_000)
+
+
+@pytest.fixture(scope="session")
+def photo():
+    """The example at 64×64."""
+    from geodesic_guidance.image.picture import Picture, resize
+    from geodesic_guidance.restore.image_study import load
+
+    return Picture(resize(load(ROOT / "media/example.png").pixels, (64, 64)).clamp(0, 1))
+
+
+@pytest.fixture(scope="session")
+def starter():
+    from geodesic_guidance.priors.music import MusicCheckpoint
+    from geodesic_guidance.priors.standalone import music_prior
+
+    return music_prior(MusicCheckpoint(MusicCheckpoint.catalogue.starter))
+
+
+@pytest.fixture(scope="session")
+def image_starter():
+    from geodesic_guidance.priors.pixels import PixelCheckpoint
+    from geodesic_guidance.priors.standalone import pixel_prior
+
+    return pixel_prior(PixelCheckpoint(PixelCheckpoint.catalogue.starter))
+
+
+@pytest.fixture(scope="session")
+def published(tmp_path_factory):
+    """Folders of tiny random models in the published layouts, by name."""
+    from tiny_layouts import save_audioldm2, save_musicldm
+
+    root = tmp_path_factory.mktemp("published")
+    return {
+        "audioldm2": save_audioldm2(root / "audioldm2"),
+        "musicldm": save_musicldm(root / "musicldm"),
+    }
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, published):
+    """A real ComfyUI with the pack, the test nodes, and models named in extra_model_paths.yaml."""
+    import shutil
+
+    from tools.server import running
+
+    base = tmp_path_factory.mktemp("comfy")
+    (base / "custom_nodes").mkdir()
+    shutil.copy(ROOT / "tests/small_models.py", base / "custom_nodes")
+    shutil.copy(ROOT / "tests/tensor_nodes.py", base / "custom_nodes")
+    paths = base / "extra_model_paths.yaml"
+    paths.write_text(f"elsewhere:\n  geodesic: {published['audioldm2'].parent}\n")
+    with running(base, ["--extra-model-paths-config", str(paths)]) as started:
+        yield started

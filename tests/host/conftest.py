@@ -1,0 +1,14 @@
+"""These tests import the real ComfyUI into the test's own process."""
+
+import sys
+
+import torch
+
+from tools.server import host_folder
+
+sys.path.insert(0, str(host_folder()))
+
+from comfy.cli_args import args
+
+args.cpu = not torch.cuda.is_available()
+args.fp32_unet = True

@@ -1,0 +1,194 @@
+"""Gradients inside ComfyUI's sampling call, where every weight is an inference tensor."""
+
+from functools import cache
+
+import pytest
+import small_models
+import torch
+from comfy import model_management
+from nodes import ControlNetApplyAdvanced
+
+from geodesic_guidance.audio import degradation as audio
+from geodesic_guidance.audio.gaps import Gaps
+from geodesic_guidance.audio.losses import Term as AudioTerm
+from geodesic_guidance.audio.recording import Recording
+from geodesic_guidance.guidance.ditto import Recomputed
+from geodesic_guidance.guidance.errors import GeodesicError
+from geodesic_guidance.guidance.loop import Problem, differentiate
+from geodesic_guidance.guidance.methods import DGG
+from geodesic_guidance.guidance.schedule import descend
+from geodesic_guidance.image import degradation as image
+from geodesic_guidance.image.guide import Term as ImageTerm
+from geodesic_guidance.image.linear import Blur
+from geodesic_guidance.nodes import gradients
+from geodesic_guidance.nodes.codecs import audio_codec, image_codec
+from geodesic_guidance.nodes.host import HostPrior
+from geodesic_guidance.nodes.loaders import AudioLDM2Loader, register_folders
+from geodesic_guidance.nodes.prompts import Prompts
+from geodesic_guidance.restore import images, music
+from geodesic_guidance.restore.recipes import Choices
+
+THROUGH = Choices(method=DGG(through_model=True))
+
+
+@cache
+@torch.inference_mode()
+def load(family):
+    if family == "starter":
+        register_folders()
+        model, _, vae = AudioLDM2Loader.execute("starter").result
+        for network in (model.model, vae.first_stage_model):  # As moving to a GPU would leave them.
+            network.load_state_dict(
+                {k: v.clone() for k, v in network.state_dict().items()}, assign=True
+            )
+        return model, vae, Prompts.of(model, None, None, 1)
+    pair = tuple(small_models.conditioning(family, seed) for seed in (0, 1))
+    if family != "sd 1.5, patched":
+        return small_models.model(family), small_models.vae(family), Prompts(pair, 2.0)
+    model, vae, _ = load("sd 1.5")
+    hint = torch.rand(1, 64, 64, 3)
+    pair = ControlNetApplyAdvanced().apply_controlnet(
+        *pair, small_models.control_net(), hint, 1, 0, 1
+    )
+    return small_models.with_lora(model), vae, Prompts(pair, 2.0)
+
+
+@pytest.fixture
+def inside(song, photo):
+    """Calls `check(problem, x, level)` from within the host's sampling call."""
+
+    @torch.no_grad()
+    def run(family, check, change=lambda model: model):
+        model, vae, prompts = load(family)
+        if family in ("starter", *small_models.AUDIO_FAMILIES):
+            short = Recording(song.samples[:, :16_000], song.rate)
+            measurement = audio.Measurement(short).degraded_by(Gaps.at([(0.1, 0.2)], short))
+            codec, recipe = audio_codec(model, vae), THROUGH.for_music()
+            guide = music.whole_guide([AudioTerm(measurement)], codec, recipe)
+        else:
+            terms = [ImageTerm(image.Measurement(photo).degraded_by(Blur(1)), augmentations=0)]
+            codec = image_codec(model, vae)
+            recipe = images.recipe_for(terms, codec, THROUGH)
+            guide = images.whole_guide(terms, codec, recipe, 0, 64)
+        prior = HostPrior(change(model), vae, codec, recipe, prompts)
+        levels = descend(prior.levels, 3, 0.5)
+
+        def loop(denoise):
+            problem = Problem(denoise, guide.loss, levels, None, guide.latent)
+            noise = torch.randn(guide.latent.shape, generator=torch.Generator().manual_seed(0))
+            return check(problem, problem.start(noise.to(guide.latent)), levels[0])
+
+        return prior.run(loop, guide.latent, levels)
+
+    return run
+
+
+def assert_matches_differences(function, x, gradient):
+    """Along the gradient, and along it with half its elements zeroed."""
+    for direction in (gradient, gradient * (torch.rand_like(x) < 0.5)):
+        step = 3e-4 * x.norm() * direction / direction.norm()
+        measured = (function(x + step) - function(x - step)).item() / 2
+        assert (gradient * step).sum().item() == pytest.approx(measured, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "family",
+    ["starter", *small_models.AUDIO_FAMILIES, *small_models.IMAGE_FAMILIES, "sd 1.5, patched"],
+)
+def test_gradients_match_finite_differences(inside, family):
+    def check(problem, x, level):
+        estimate, _, frozen, _ = differentiate(problem, x, level, through=False)
+        assert_matches_differences(problem.objective, estimate, frozen)
+        through = differentiate(problem, x, level, through=True)[3]
+        assert_matches_differences(
+            lambda y: problem.objective(problem.denoise(y, level)), x, through
+        )
+
+        with torch.enable_grad():
+            start = x.clone().requires_grad_()
+            loss = problem.objective(Recomputed.apply(start, level, problem.denoise))
+            [recomputed] = torch.autograd.grad(loss.sum(), start)
+        assert (recomputed - through).norm() < 1e-3 * through.norm()
+        return x
+
+    assert next(load(family)[0].model.diffusion_model.parameters()).is_inference()
+    inside(family, check)
+    assert not model_management.in_training
+
+
+def test_lora_and_control_net_act(inside):
+    plain, patched = (
+        inside(f, lambda p, x, level: p.denoise(x, level)) for f in ("sd 1.5", "sd 1.5, patched")
+    )
+    assert not torch.allclose(plain, patched, atol=1e-2)
+
+
+def test_weights_that_are_cast_as_they_run_give_the_same_gradient(inside):
+    def low_vram(model):
+        clone = model.clone()
+        clone.set_model_compute_dtype(torch.float32)
+        return clone
+
+    def gradient(problem, x, level):
+        return differentiate(problem, x, level, through=True)[3]
+
+    cast = inside("sd 1.5, patched", gradient, low_vram)
+    torch.testing.assert_close(cast, inside("sd 1.5, patched", gradient), rtol=1e-3, atol=1e-5)
+
+
+def test_the_users_model_is_left_as_it_was(inside):
+    model = load("sd 1.5")[0]
+    before = repr((model.model_options, model.wrappers, model.object_patches))
+    inside("sd 1.5", lambda problem, x, level: differentiate(problem, x, level, through=True)[3])
+    assert repr((model.model_options, model.wrappers, model.object_patches)) == before
+    assert not model.model.diffusion_model._forward_hooks
+    assert all(weight.grad is None for weight in model.model.parameters())
+
+
+@pytest.mark.parametrize(("part", "name"), [("model", "UNetModel"), ("vae", "AutoencoderKL")])
+def test_a_network_without_gradients_is_refused_by_name(inside, monkeypatch, part, name):
+    model, vae, _ = load("sd 1.5")
+    network = model.model.diffusion_model if part == "model" else vae.first_stage_model.decoder
+    monkeypatch.setattr(network, "forward", torch.no_grad()(network.forward))
+    with pytest.raises(GeodesicError, match=f"{name} gives no gradients"):
+        inside("sd 1.5", lambda problem, x, level: differentiate(problem, x, level, through=True))
+
+
+def test_running_out_of_memory_names_the_settings(inside):
+    def exhaust(*_):
+        raise torch.OutOfMemoryError
+
+    with pytest.raises(GeodesicError, match=r"Out of memory.*window_seconds.*tile"):
+        inside("sd 1.5", exhaust)
+
+
+def test_room_is_reserved_for_the_backward_pass(inside, monkeypatch):
+    asked, load_models = [], model_management.load_models_gpu
+
+    def watched(models, memory_required=0, **options):
+        asked.append((models, memory_required))
+        return load_models(models, memory_required, **options)
+
+    monkeypatch.setattr(model_management, "load_models_gpu", watched)
+    inside("sd 1.5", lambda problem, x, level: x)
+    (_, hosts_own), (models, ours) = asked[-2:]
+    assert load("sd 1.5")[1].patcher in models
+    assert ours > 4 * hosts_own
+
+
+def test_tiny_gradients_survive_half_precision():
+    layer, x = (
+        torch.nn.Linear(8, 8).half().requires_grad_(False),
+        torch.randn(1, 8, requires_grad=True),
+    )
+    [gradient] = torch.autograd.grad(
+        1e-12 * gradients.call(lambda y: layer(y.half()), x, [layer]).sum(), x
+    )
+    torch.testing.assert_close(1e12 * gradient[0], layer.weight.float().sum(0), rtol=0, atol=0.01)
+
+
+def test_equal_prompts_cost_one_pass():
+    model, _, prompts = load("sd 1.5")
+    same = small_models.conditioning("sd 1.5", 0)
+    assert Prompts.of(model, prompts.pair[0], same, 3.5).cfg == 1
+    assert Prompts.of(model, *prompts.pair, 3.5).cfg == 3.5

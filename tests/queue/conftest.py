@@ -1,0 +1,61 @@
+import re
+import uuid
+
+import pytest
+from safetensors.torch import load_file, save_file
+
+from tools.graph import Graph
+
+
+class Job(Graph):
+    """A graph for the running server, with tensors in and out."""
+
+    def __init__(self, server):
+        super().__init__()
+        self.server = server
+
+    def tensor(self, value, rate=16_000):
+        """Its outputs are AUDIO, IMAGE and MASK."""
+        file = self.server.base / "input" / f"{uuid.uuid4()}.safetensors"
+        save_file({"value": value.contiguous()}, file)
+        return self.add("ReadTensor", file=str(file), rate=rate)
+
+    def audio(self, *recordings):
+        import torch
+
+        return self.tensor(torch.stack([r.samples for r in recordings]), recordings[0].rate)
+
+    def image(self, *pictures):
+        import torch
+
+        return self.tensor(torch.stack([p.channels.movedim(0, -1) for p in pictures])).out(1)
+
+    def music_model(self, name="starter"):
+        loader = self.add("AudioLDM2Loader", model=name)
+        return {"model": loader, "vae": loader.out(2)}
+
+    def image_model(self):
+        loader = self.add("GeodesicPixelModelLoader", model="starter")
+        return {"model": loader, "vae": loader.out(1)}
+
+    def loss(self, source, kind="Degrade", **task):
+        return self.add("TaskLoss", measurement=self.add(kind, source=source, **task))
+
+    def tensors(self, *values):
+        nodes = [self.add("WriteTensor", value=v, name=str(uuid.uuid4())) for v in values]
+        outputs = self.server.run(self.prompt(self.server))["outputs"]
+        return [load_file(outputs[node.id]["tensor"][0])["value"] for node in nodes]
+
+    def texts(self, *values):
+        nodes = [self.add("PreviewAny", source=value) for value in values]
+        outputs = self.server.run(self.prompt(self.server))["outputs"]
+        return [outputs[node.id]["text"][0] for node in nodes]
+
+    def losses(self, *samplers):
+        reports = self.texts(*(sampler.out(2) for sampler in samplers))
+        return [float(re.search(r"Loss (\S+)\.", report)[1]) for report in reports]
+
+
+@pytest.fixture
+def job(server):
+    return Job(server)

@@ -1,0 +1,78 @@
+"""Picture workflows on the starter image prior, queued on a real server."""
+
+import json
+
+import pytest
+import torch
+from PIL import Image
+
+from geodesic_guidance import cli
+from geodesic_guidance.image.picture import Picture
+from tools.server import ROOT, WorkflowError
+
+TASKS = {
+    "inpainting": {"task__box": 24},
+    "image super-resolution": {},
+    "deblurring": {},
+    "colourisation": {},
+}
+
+
+def test_the_quick_start_runs(server):
+    prompt = json.loads((ROOT / "workflows/api/image_quickstart.json").read_bytes())
+    [save] = (key for key, node in prompt.items() if node["class_type"] == "SaveImage")
+    with Image.open(server.file(server.run(prompt)["outputs"][save]["images"][0])) as result:
+        assert result.size == (256, 256)
+        assert result.entropy() > 5
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_every_method_lowers_every_tasks_loss(job, photo, task):
+    loss = job.loss(job.image(photo), task=task, **TASKS[task], noise=0.025)
+    common = {**job.image_model(), "loss": loss, "steps": 10, "start": 1}
+    variants = [{"method": name} for name in cli.METHODS if name != "ditto"]
+    variants.append({"method": "ditto", "method__rounds": 3})
+    samplers = [
+        job.add("GuidedSampler", **common, **settings) for settings in [{"strength": 0}, *variants]
+    ]
+    unguided, *guided = job.losses(*samplers)
+    assert max(guided) < unguided
+
+
+def test_a_batch_with_alpha_and_a_painted_mask_keeps_every_other_pixel(job, photo):
+    pictures = [
+        Picture(pixels[:, :61, :47], torch.rand(1, 61, 47))
+        for pixels in (photo.pixels, 1 - photo.pixels)
+    ]
+    mask = torch.zeros(1, 61, 47)
+    mask[:, 20:30, 5:40] = torch.linspace(0.01, 1, 35)
+    loss = job.loss(
+        job.image(*pictures), "DescribeDamage", task="inpainting", mask=job.tensor(mask).out(2)
+    )
+    [restored] = job.tensors(
+        job.add("GuidedSampler", **job.image_model(), loss=loss, steps=4).out(1)
+    )
+    for result, picture in zip(restored.movedim(-1, 1), pictures, strict=True):
+        assert torch.equal((result != picture.channels).any(0), mask[0] > 0)
+        assert torch.equal(result[3:], picture.alpha)
+
+
+def test_style_steers_the_stock_sampler_at_any_size(job, photo):
+    loader = job.add("SmallModel", family="sd 1.5")
+    loss = job.loss(
+        job.image(photo), "DescribeDamage", task="style", task__network="timm/resnet18.a1_in1k"
+    )
+    job.nodes[loss.id]["inputs"]["augmentations"] = 1
+    patched = job.add("ApplyGuidance", model=loader, vae=loader.out(1), loss=loss)
+    common = {"positive": loader.out(2), "negative": loader.out(3), "steps": 3}
+    common["latent_image"] = job.add("EmptyLatentImage", width=96, height=64, batch_size=2)
+    guided, plain = job.tensors(
+        *(job.add("KSampler", model=m, **common) for m in (patched, loader))
+    )
+    assert guided.shape == plain.shape == (2, 4, 8, 12)
+    assert not torch.allclose(guided[0], guided[1])
+
+
+def test_inpainting_asks_for_its_mask(job, photo):
+    with pytest.raises(WorkflowError, match="needs a mask"):
+        job.texts(job.add("DescribeDamage", source=job.image(photo), task="inpainting").out(1))

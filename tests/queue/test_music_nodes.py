@@ -1,0 +1,198 @@
+"""Music workflows, queued on a real server."""
+
+import json
+import time
+
+import pytest
+import soundfile
+import torch
+
+from geodesic_guidance import cli
+from geodesic_guidance.audio import metrics
+from geodesic_guidance.audio.gaps import Gaps
+from geodesic_guidance.audio.recording import Recording
+from geodesic_guidance.audio.spectra import low_pass
+from tools.server import ROOT, WorkflowError
+
+GAP = {"task": "gaps", "task__times": "0.3-0.5"}
+TASKS = {
+    "gaps": GAP,
+    "super-resolution": {"task": "audio super-resolution"},
+    "reverb": {"task": "reverb"},
+    "phase": {"task": "phase"},
+}
+
+
+@pytest.fixture
+def short(clip):
+    return Recording(clip.samples[:, :12_800], clip.rate)
+
+
+def test_the_quick_start_runs_twice_and_a_new_seed_reloads_nothing(server, song):
+    prompt = json.loads((ROOT / "workflows/api/quickstart.json").read_bytes())
+    ids = {node["class_type"]: key for key, node in prompt.items()}
+    results = []
+    for seed in (1, 2):
+        prompt[ids["GuidedSampler"]]["inputs"]["seed"] = seed
+        entry = server.run(prompt)
+        file = server.file(entry["outputs"][ids["SaveAudioAdvanced"]]["audio"][0])
+        results.append(torch.tensor(soundfile.read(file, dtype="float32")[0].T))
+    cached = next(details for kind, details in entry["status"]["messages"] if "cached" in kind)
+    assert {ids[kind] for kind in ("AudioLDM2Loader", "Degrade", "TaskLoss")} <= set(
+        cached["nodes"]
+    )
+    assert not torch.equal(*results)
+    for result in results:
+        assert torch.equal(result[:, : 2 * song.rate], song.samples[:, : 2 * song.rate])
+        assert 0.5 < result[:, 2 * song.rate : 3 * song.rate].std() / song.samples.std() < 2
+
+
+@pytest.mark.parametrize("model", ["starter", "audioldm2", "musicldm"])
+def test_node_and_command_give_the_same_audio(job, song, published, tmp_path, model):
+    audio = Recording(song.samples[:, :44_100], song.rate)
+    soundfile.write(tmp_path / "in.wav", audio.samples.T, audio.rate, "FLOAT")
+    options = f"--task gaps --gap 0.3:0.5 --seed 7 --steps 6 --model {published.get(model, model)}"
+    assert (
+        cli.main(["restore", str(tmp_path / "in.wav"), str(tmp_path / "out.wav"), *options.split()])
+        == 0
+    )
+    command = torch.tensor(soundfile.read(tmp_path / "out.wav", dtype="float32")[0].T)
+
+    loss = job.loss(job.audio(audio), "DescribeDamage", **GAP)
+    [node] = job.tensors(
+        job.add("GuidedSampler", **job.music_model(model), loss=loss, seed=7, steps=6)
+    )
+    assert metrics.snr(command, node[0], [(13_230, 22_050)]) > 50
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_every_method_lowers_every_tasks_loss(job, short, task):
+    common = {
+        **job.music_model(),
+        "loss": job.loss(job.audio(short), **TASKS[task]),
+        "steps": 12,
+        "start": 1,
+    }
+    variants = [{"method": name} for name in cli.AUDIO_METHODS if name != "ditto"]
+    variants += [
+        {"method": "ditto", "method__rounds": 3},
+        {"method": "dgg", "method__through_model": True},
+    ]
+    samplers = [
+        job.add("GuidedSampler", **common, **settings) for settings in [{"strength": 0}, *variants]
+    ]
+    unguided, *guided = job.losses(*samplers)
+    assert max(guided) < unguided
+
+
+def test_an_unwired_prompt_is_the_empty_text_and_a_real_one_counts(job, short):
+    model = job.music_model("audioldm2")
+    empty, piano = (
+        job.add("CLIPTextEncode", clip=model["model"].out(1), text=t) for t in ("", "piano")
+    )
+    common = {**model, "loss": job.loss(job.audio(short), **GAP), "steps": 3, "render": "envelope"}
+    prompts = [{}, {"positive": empty}, {"positive": empty, "negative": empty}, {"positive": piano}]
+    unwired, *same, prompted = job.tensors(
+        *(job.add("GuidedSampler", **common, **p) for p in prompts)
+    )
+    assert all(torch.equal(unwired, result) for result in same)
+    assert not torch.equal(unwired, prompted)
+
+
+def test_the_stock_nodes_work_and_guidance_steers_them(job, short):
+    model, loss = job.music_model(), job.loss(audio := job.audio(short), **GAP)
+    text = job.add("CLIPTextEncode", clip=model["model"].out(1), text="")
+    encoded = job.add("VAEEncodeAudio", audio=audio, vae=model["vae"])
+    common = {"positive": text, "negative": text, "steps": 20, "cfg": 1.0}
+    common["latent_image"] = job.add("GeodesicMatchingLatent", **model, loss=loss)
+    plain = job.add("KSampler", model=model["model"], **common)
+    guided = job.add("KSampler", model=job.add("ApplyGuidance", **model, loss=loss), **common)
+    decoded = [
+        job.add("VAEDecodeAudio", samples=s, vae=model["vae"]) for s in (encoded, guided, plain)
+    ]
+    tiled = job.add("VAEDecodeAudioTiled", samples=encoded, vae=model["vae"])
+    *results, in_tiles = job.tensors(*decoded, tiled)
+    round_trip, with_guidance, without = (metrics.lsd(short.samples, r[0]) for r in results)
+    assert max(round_trip, with_guidance) < without
+    torch.testing.assert_close(in_tiles, results[0])
+
+
+def test_a_batch_item_is_restored_as_it_is_alone(job, short):
+    other = Recording(0.1 * short.samples.flip(-1), short.rate)
+    losses = (job.loss(job.audio(*items), **GAP) for items in ([other, short], [short]))
+    both, alone = job.tensors(
+        *(job.add("GuidedSampler", **job.music_model(), loss=x, steps=3) for x in losses)
+    )
+    assert torch.equal(both[1], alone[0])
+
+
+def test_real_damage_is_found_chained_and_repaired(job, song):
+    dull = low_pass(song.samples[:, :88_200], song.rate, 3000)
+    audio = Recording(Gaps.at([(1, 1.2)], song).apply(dull, song.rate), song.rate)
+    gaps = job.add("DescribeDamage", source=job.audio(audio), task="gaps")
+    band = job.add("DescribeDamage", source=gaps, task="bandwidth")
+    sampler = job.add(
+        "GuidedSampler", **job.music_model(), loss=job.add("TaskLoss", measurement=band), steps=5
+    )
+    found_gaps, found_band = job.texts(gaps.out(1), band.out(1))
+    assert "0:01.000 - 0:01.200" in found_gaps
+    assert float(found_band.split()[4]) == pytest.approx(3000, rel=0.05)
+    [[restored]] = job.tensors(sampler)
+    assert restored[:, 44_200:52_800].std() > 0.3 * dull.std()
+    assert (restored - low_pass(restored, song.rate, 4000)).std() > 1e-4
+
+
+def test_degradations_chain_losses_add_and_compare_scores(job, short):
+    clean, response = job.audio(short), job.tensor(torch.tensor([[[0, 1, 0, 0, 0.5]]]))
+    wet = job.add("Degrade", source=clean, task="reverb", room=response)
+    both = job.add("Degrade", source=wet, task="periodic gaps", task__interval=0.4, noise=0.001)
+    loss = job.add("TaskLoss", measurement=both)
+    loss = job.add("TaskLoss", measurement=both, distance="waveform", weight=5.0, add_to=loss)
+    sampler = job.add("GuidedSampler", **job.music_model(), loss=loss, steps=3)
+    compare = job.add("GeodesicCompare", measurement=both, restored=sampler, clean=clean)
+    damaged, restored = (
+        float(line.split()[2][:-1]) for line in job.texts(compare.out(1))[0].splitlines()
+    )
+    assert restored < damaged
+    heard, picture, curve = job.tensors(both.out(1), compare, sampler.out(3))
+    assert heard[..., :1600].std() == pytest.approx(0.001, rel=0.1)
+    assert picture.std() > 0.1 and curve.std() > 0.02
+
+
+@pytest.mark.parametrize(
+    ("task", "slot", "message"),
+    [
+        ({"task": "deblurring"}, 0, "is for a picture, and the source is audio"),
+        ({"task": "gaps", "task__times": "5-6"}, 0, "past the end"),
+        (GAP, 1, "Wire the audio output"),
+    ],
+)
+def test_mistakes_are_named(job, short, task, slot, message):
+    sampler = job.add(
+        "GuidedSampler", **job.music_model(), loss=job.loss(job.audio(short), **task), steps=1
+    )
+    with pytest.raises(WorkflowError, match=message):
+        job.tensors(sampler.out(slot))
+
+
+def test_a_refused_or_half_copied_model_names_its_folder(job, published):
+    folder = published["audioldm2"].parent / "half"
+    folder.mkdir(exist_ok=True)
+    (folder / "model_index.json").write_bytes(
+        (published["audioldm2"] / "model_index.json").read_bytes()
+    )
+    with pytest.raises(WorkflowError, match=r"lacks unet/config.json.*half"):
+        job.texts(job.add("AudioLDM2Loader", model="half"))
+
+
+def test_cancel_stops_a_run_and_the_next_one_works(job, server, short):
+    common = {**job.music_model(), "loss": job.loss(job.audio(short), **GAP)}
+    endless = job.add("GuidedSampler", **common, steps=1000, method="ditto", method__rounds=1000)
+    job.add("PreviewAny", source=endless.out(2))
+    running = server.queue(job.prompt(server))
+    time.sleep(3)
+    server.call("/interrupt", {})
+    messages = dict(server.wait(running)["status"]["messages"])
+    assert messages["execution_interrupted"]["node_id"] == endless.id
+    job.nodes[endless.id]["inputs"].update(steps=2, method="dgg")
+    assert job.losses(endless)[0] > 0

@@ -1,0 +1,120 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import signal
+from torchaudio.transforms import MelSpectrogram
+
+from geodesic_guidance.audio import mel, metrics, yardsticks
+from geodesic_guidance.audio.autoregression import interpolate
+from geodesic_guidance.audio.bandwidth import Bandwidth
+from geodesic_guidance.audio.decay import Decay
+from geodesic_guidance.audio.degradation import Measurement
+from geodesic_guidance.audio.gaps import Gaps
+from geodesic_guidance.audio.phase import LostPhase
+from geodesic_guidance.audio.recording import Recording
+from geodesic_guidance.audio.room import Room
+from geodesic_guidance.guidance.errors import GeodesicError
+
+RATE = 16_000
+ROOM = Room.synthetic(RATE, 0.3, 0.99, seed=0)
+DEGRADATIONS = [Gaps(((16_000, 20_800),), RATE), Bandwidth(3000), ROOM, Decay(1.0), LostPhase()]
+each = pytest.mark.parametrize("degradation", DEGRADATIONS, ids=lambda d: type(d).__name__)
+
+
+def tone(hertz, length=RATE):
+    return torch.sin(2 * torch.pi * hertz * torch.arange(length).double() / RATE).float()[None]
+
+
+def test_the_mel_is_audioldm2s(clip):
+    theirs = MelSpectrogram(
+        RATE,
+        1024,
+        hop_length=160,
+        n_mels=64,
+        power=1,
+        center=False,
+        norm="slaney",
+        mel_scale="slaney",
+    )(torch.nn.functional.pad(clip.samples, (432, 432), mode="reflect"))
+    torch.testing.assert_close(mel.log_mel(clip.samples), theirs.clamp(min=1e-5).log().mT)
+
+
+@each
+@given(st.floats(-3, 3))
+def test_forward_maps_are_linear(degradation, factor):
+    x, y = torch.randn(2, 2, 24_000)
+    expected = factor * degradation.apply(x, RATE) + degradation.apply(y, RATE)
+    torch.testing.assert_close(degradation.apply(factor * x + y, RATE), expected, atol=1e-4, rtol=0)
+
+
+@each
+def test_the_mel_form_approximates_the_waveform_form(degradation, clip):
+    exact = mel.log_mel(degradation.apply(clip.samples, RATE))
+    cheap = degradation.apply_mel(mel.log_mel(clip.samples))
+    known = degradation.known(exact.shape[1])
+    assert (exact - cheap)[0, known].abs().mean() < (0.01 if degradation.is_mask else 0.35)
+
+
+@pytest.mark.parametrize("degradation", DEGRADATIONS[:3], ids=lambda d: type(d).__name__)
+def test_putting_back_explains_the_measurement_whatever_was_sampled(degradation, clip):
+    measurement = Measurement(clip).degraded_by(degradation)
+    restored = measurement.put_back(clip.samples.flip(-1))
+    assert metrics.snr(measurement.observed.samples, degradation.apply(restored, RATE)) > 25
+
+
+def test_a_chain_is_undone_in_reverse(clip):
+    measurement = Measurement(clip).degraded_by(Bandwidth(3000)).degraded_by(DEGRADATIONS[0])
+    assert metrics.snr(clip.samples, measurement.put_back(clip.samples)) > 35
+
+
+def test_a_room_convolves_and_keeps_the_direct_sound_in_place(clip):
+    response = torch.zeros(1, 2000)
+    response[0, 300], response[0, 1500] = 4, 3
+    room = Room.measured(Recording(response, RATE), clip)
+    expected = signal.lfilter([0.8, *[0] * 1199, 0.6], 1, clip.samples.numpy())
+    torch.testing.assert_close(room.apply(clip.samples, RATE), torch.tensor(expected).float())
+
+
+def test_the_low_pass_keeps_below_and_removes_above():
+    kept, removed = (Bandwidth(3000).apply(tone(f), RATE)[:, 2000:-2000] for f in (2900, 3100))
+    assert metrics.snr(tone(2900)[:, 2000:-2000], kept) > 80
+    assert removed.abs().max() < 1e-4
+
+
+def test_short_gaps_in_steady_tones_are_predicted():
+    chord = tone(220) + tone(277.2) + tone(1329.6)
+    fill = interpolate(chord[:, :8000], chord[:, 8480:], 480, RATE)
+    assert metrics.snr(chord[:, 8000:8480], fill) > 40
+
+
+@pytest.mark.parametrize(
+    "degradation", [Bandwidth(3000), ROOM, LostPhase()], ids=lambda d: type(d).__name__
+)
+def test_our_estimate_beats_the_textbooks(degradation, clip):
+    measurement = Measurement(clip).degraded_by(degradation)
+    ours = measurement.put_back(measurement.estimate())
+    textbook, untouched = yardsticks.classical(measurement), measurement.audible().samples
+    scores = [metrics.lsd(clip.samples, x) for x in (ours, textbook, untouched)]
+    assert scores == sorted(scores)
+
+
+def test_the_papers_gap_patterns(clip):
+    assert Gaps.periodic(clip, 1, 0.1).ranges == ((0, 1600), (16_000, 17_600), (32_000, 33_600))
+    scattered = Gaps.scattered(clip, 0.3, 0.1, seed=1)
+    assert sum(b - a for a, b in scattered.ranges) == 0.3 * clip.length
+    assert scattered == Gaps.scattered(clip, 0.3, 0.1, seed=1) != Gaps.scattered(clip, 0.3, 0.1, 2)
+
+
+def test_nothing_follows_lost_phase(clip):
+    with pytest.raises(GeodesicError, match="phase task last"):
+        Measurement(clip).degraded_by(LostPhase()).degraded_by(Bandwidth(3000))
+
+
+def test_metrics_in_closed_form():
+    noise = torch.randn(1, 32_000)
+    assert metrics.lsd(noise, 10 * noise) == pytest.approx(1, abs=1e-4)
+    assert metrics.snr(noise, 0.9 * noise) == pytest.approx(20, abs=1e-3)
+    swell = noise * torch.logspace(0, 2, 32_000)  # log10 of power is uniform over a range of 4.
+    assert metrics.unrest(swell, [(0, 32_000)]) == pytest.approx(4 / 12**0.5, rel=0.05)
+    assert metrics.unrest(noise, [(0, 500)]) is None

@@ -1,0 +1,201 @@
+import csv
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+from PIL import Image
+
+from geodesic_guidance import cli
+from geodesic_guidance.restore import evaluation, recipes
+from tools.server import ROOT
+
+QUICK = ["--model", "starter", "--steps", "2"]
+
+
+@pytest.fixture
+def folder(tmp_path, song, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    soundfile.write("in.wav", song.samples[:, :44_100].T, song.rate)
+    return tmp_path
+
+
+def restore(*arguments, source="in.wav", out="out.wav"):
+    return cli.main(["restore", source, out, *QUICK, *arguments])
+
+
+@pytest.mark.parametrize(
+    ("suffix", "subtype", "out_suffix", "out_subtype"),
+    [
+        *(
+            ("wav", s, "wav", s)
+            for s in ("PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE")
+        ),
+        ("flac", "PCM_24", "flac", "PCM_24"),
+        ("aiff", "PCM_16", "FLAC", "PCM_16"),
+        ("wav", "PCM_16", "w64", "PCM_16"),
+        ("wav", "PCM_16", "caf", "PCM_16"),
+        ("mp3", "MPEG_LAYER_III", "wav", "FLOAT"),
+    ],
+)
+def test_the_format_the_tags_and_every_other_sample_are_kept(
+    folder, song, suffix, subtype, out_suffix, out_subtype
+):
+    source, out = f"süß take.{suffix}", f"out.{out_suffix}"
+    samples = song.samples[:, :44_100].T.double().numpy() * 0.987654321
+    with soundfile.SoundFile(source, "w", 44_100, 2, subtype) as file:
+        file.title = "Take one"
+        file.write(samples)
+    assert restore("--task", "gaps", "--gap", "0.4:0.6", source=source, out=out) == 0
+    before, after = (soundfile.read(name)[0] for name in (source, out))
+    changed = np.flatnonzero((before != after).any(1))
+    assert 17_640 <= changed.min() < changed.max() < 26_460
+    assert soundfile.info(out).subtype == out_subtype
+    assert out_suffix == "w64" or soundfile.SoundFile(out).title == "Take one"
+
+
+@pytest.mark.parametrize("suffix", ["ogg", "mp3"])
+def test_lossy_files_can_be_written(folder, suffix):
+    assert restore("--task", "gaps", "--gap", "0.4:0.6", out=f"out.{suffix}") == 0
+    assert soundfile.info(f"out.{suffix}").frames == 44_100
+
+
+def test_damage_that_is_not_given_is_found(folder, capsys):
+    samples, rate = soundfile.read("in.wav")
+    samples[22_050:26_460] = 0
+    soundfile.write("in.wav", samples, rate)
+    assert restore("--task", "gaps") == 0
+    assert "0:00.500 - 0:00.600" in capsys.readouterr().out
+    assert soundfile.read("out.wav")[0][22_050:26_460].std() > 0.3 * samples.std()
+
+
+def test_an_intact_file_comes_back_unchanged_with_no_model_loaded(folder, capsys):
+    assert restore("--task", "gaps", "--model", "no such model") == 0
+    assert "Nothing to repair" in capsys.readouterr().out
+    assert np.array_equal(soundfile.read("in.wav")[0], soundfile.read("out.wav")[0])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["--task", "bandwidth", "--cutoff", "3 kHz"], "cutoff of 3000 Hz"),
+        (["--task", "reverb", "--room", "room.wav"], "known room"),
+        (["--task", "reverb", "--decay", "1.2"], "1.20 s"),
+        (["--task", "reverb"], "Estimated"),
+        (["--task", "phase", "--method", "mpgd", "--recipe", "fast"], "mpgd, recipe fast"),
+        (["--task", "gaps", "--labels", "labels.txt", "--gap", "0.7-0.8"], "2 gaps"),
+    ],
+)
+def test_each_task_reports_what_it_did(folder, capsys, arguments, said):
+    soundfile.write("room.wav", [0, 1, 0, 0.3], 48_000)
+    (folder / "labels.txt").write_bytes("0,200000\t0,300000\tknäcks\r\n".encode("cp1252"))
+    assert restore(*arguments) == 0
+    assert said in capsys.readouterr().out
+    assert soundfile.info("out.wav").frames == 44_100
+
+
+@pytest.mark.parametrize(
+    ("source", "out", "arguments", "message"),
+    [
+        ("missing.wav", "out.wav", [], "no file missing.wav"),
+        ("text.wav", "out.wav", [], "Could not read"),
+        ("empty.wav", "out.wav", [], "is empty"),
+        ("nan.wav", "out.wav", [], "NaN or infinite samples, the first at 0.500 s"),
+        ("in.wav", "./in.wav", ["--overwrite"], "never overwritten"),
+        ("in.wav", "text.wav", [], "add --overwrite"),
+        ("in.wav", "out.m4a", [], "End its name in"),
+        ("in.wav", "out.opus", [], "44100 Hz"),
+        ("in.wav", "nowhere/out.wav", [], "no folder nowhere"),
+        ("in.wav", "out.wav", ["--gap", "0.6:0.4"], "end after it starts"),
+        ("in.wav", "out.wav", ["--gap", "0.5:9"], "past the end"),
+        ("in.wav", "out.wav", ["--gap", "0:1"], "the whole audio"),
+        ("long.wav", "out.wav", ["--gap", "1:10"], "too long: this model fills at most 7.68 s"),
+        ("in.wav", "out.wav", ["--cutoff", "4000"], "belongs to --task bandwidth"),
+        ("in.wav", "out.wav", ["--task", "bandwidth", "--cutoff", "4"], "Give one in Hz"),
+        ("in.wav", "out.wav", ["--task", "reverb", "--room", "silent.wav"], "response is silent"),
+        ("in.wav", "out.wav", ["--task", "phase", "--strength", "nan"], "no value for strength"),
+        ("in.wav", "out.wav", ["--task", "phase", "--model", "."], "lacks model_index.json"),
+    ],
+)
+def test_bad_input_gets_one_message_and_no_file(folder, capsys, source, out, arguments, message):
+    (folder / "text.wav").write_text("not audio")
+    soundfile.write("empty.wav", np.zeros(0), 8000)
+    soundfile.write("silent.wav", np.zeros(800), 8000)
+    soundfile.write("long.wav", np.full(96_000, 0.1), 8000)
+    soundfile.write("nan.wav", np.where(np.arange(8000) == 4000, np.nan, 0.1), 8000, "FLOAT")
+    before = {file: file.read_bytes() for file in folder.iterdir()}
+    assert restore("--task", "gaps", *arguments, source=source, out=out) == 1
+    [line] = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert {file: file.read_bytes() for file in folder.iterdir()} == before
+
+
+def test_help_imports_no_torch_and_lists_the_real_choices():
+    script = "import sys, geodesic_guidance.cli as c; c.parser(); sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-P", "-c", script]).returncode == 0
+    assert tuple(recipes.METHODS) == cli.METHODS
+    assert cli.RECIPES == recipes.RECIPES
+
+
+def table(folder):
+    with (folder / "geodesic-evaluation/table.csv").open() as file:
+        return {(line["task"], line["row"]): line for line in csv.DictReader(file)}
+
+
+@pytest.fixture
+def music(folder):
+    (folder / "music").mkdir()
+    (folder / "music/a.flac").write_bytes((ROOT / "media/example.flac").read_bytes())
+    (folder / "music/._a.flac").write_text("a Mac's resource fork")
+    return ["evaluate", "music", *QUICK, "--task", "gaps", "--method", "dgg"]
+
+
+def test_evaluate_resumes_after_an_interruption_and_not_across_settings(folder, music, capsys):
+    assert cli.main(music) == 0
+    whole = table(folder)
+    assert [row for _, row in whole] == ["untouched", "classical", "unguided", "warm only", "dgg"]
+    assert "FAD" not in whole["gaps", "dgg"]
+    journal = folder / "geodesic-evaluation/journal.jsonl"
+    journal.write_text(journal.read_text()[:-20])
+    capsys.readouterr()
+    assert cli.main(music) == 0
+    assert capsys.readouterr().err == "1/1 a.flac: gaps, dgg\n"
+    assert table(folder)["gaps", "dgg"]["LSD"] == whole["gaps", "dgg"]["LSD"]
+    assert cli.main([*music, "--seed", "1"]) == 0
+    assert table(folder)["gaps", "dgg"]["LSD"] != whole["gaps", "dgg"]["LSD"]
+
+
+def test_fad_is_shown_only_with_trained_clap_weights(folder, music, published):
+    import shutil
+
+    from safetensors.torch import load_file, save_file
+
+    model = shutil.copytree(published["audioldm2"], folder / "model")
+    assert cli.main([*music, "--model", "model"]) == 0
+    assert "FAD" not in table(folder)["gaps", "dgg"]
+    weights = load_file(file := model / "text_encoder/model.safetensors")
+    weights["audio_model.audio_encoder.batch_norm.running_mean"] -= 20
+    save_file({name: tensor.clone() for name, tensor in weights.items()}, file, {"format": "pt"})
+    assert cli.main([*music, "--model", "model"]) == 0
+    assert float(table(folder)["gaps", "untouched"]["FAD"]) > 0
+
+
+def test_the_frechet_distance_between_shifted_sets_is_the_squared_shift():
+    clean = np.random.default_rng(0).normal(size=(40, 3))
+    results = [{"FAD": [[(row + [3, 0, 4]).tolist()], [row.tolist()]]} for row in clean]  # noqa: RUF005
+    assert evaluation.summarise(results)["FAD"] == pytest.approx(25)
+
+
+def test_evaluate_takes_pictures(folder, monkeypatch):
+    from geodesic_guidance.restore import presets
+
+    monkeypatch.setattr(presets, "PICTURE_SIDE", 64)
+    (folder / "photos").mkdir()
+    Image.open(ROOT / "media/example.png").save("photos/a.JPG")
+    tasks = ["--task", "super-resolution", "--task", "sketch"]
+    assert cli.main(["evaluate", "photos", *QUICK, *tasks]) == 0
+    lines = table(folder)
+    assert float(lines["super-resolution", "classical"]["PSNR"]) > 20
+    assert {("super-resolution", "ilvr"), ("sketch", "freedom")} <= lines.keys()
+    assert ("sketch", "ilvr") not in lines

@@ -1,0 +1,84 @@
+import io
+
+import pytest
+import soundfile
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import signal
+
+from geodesic_guidance.audio import damage
+from geodesic_guidance.audio.cutoff import find_cutoff
+from geodesic_guidance.audio.decay import Decay
+from geodesic_guidance.audio.decay_time import estimate_decay
+from geodesic_guidance.audio.dropouts import find_dropouts
+from geodesic_guidance.audio.gaps import Gaps
+from geodesic_guidance.audio.recording import Recording
+from geodesic_guidance.audio.spectra import low_pass
+
+
+def like(song, samples):
+    return Recording(samples, song.rate)
+
+
+@given(st.floats(0.3, 5.5), st.floats(0.005, 2))
+def test_a_dropout_is_found_to_the_sample(song, start, seconds):
+    gaps = Gaps.at([(start, start + seconds)], song)
+    [found] = find_dropouts(like(song, gaps.apply(song.samples, song.rate)))
+    assert found == pytest.approx(gaps.ranges[0], abs=1)
+
+
+def test_dropouts_are_found_after_mp3(song):
+    gaps, coded = Gaps.at([(1, 1.05), (3, 3.3), (5, 6)], song), io.BytesIO()
+    soundfile.write(coded, gaps.apply(song.samples, song.rate).T, song.rate, format="MP3")
+    coded.seek(0)
+    found = find_dropouts(like(song, torch.tensor(soundfile.read(coded, dtype="float32")[0].T)))
+    assert len(found) == 3
+    assert (torch.tensor(found) - torch.tensor(gaps.ranges)).abs().max() < 0.01 * song.rate
+
+
+def test_rests_fades_and_leading_silence_are_left_alone(song):
+    time = torch.arange(song.length) / song.rate
+    plucked = torch.exp(-40 * (time % 1)) * (time % 1 < 0.4)
+    faded = ((time - 4).abs() - 0.5).clamp(0, 1) ** 2
+    for envelope in (1, plucked, faded, (time > 1) & (time < 7)):
+        assert find_dropouts(like(song, song.samples * envelope)) == []
+
+
+@pytest.mark.parametrize("cutoff", [250, 2000, 5500, 11_000])
+@pytest.mark.parametrize("silence", [0, 10])
+def test_a_cutoff_is_found(song, cutoff, silence):
+    samples = torch.nn.functional.pad(
+        low_pass(song.samples, song.rate, cutoff), (silence * song.rate, 0)
+    )
+    sixteen_bits = (samples * 32768).round() / 32768
+    assert find_cutoff(like(song, sixteen_bits)).corner == pytest.approx(cutoff, rel=0.05)
+
+
+def test_a_soft_filter_is_repaired_from_its_knee_but_never_far_below(song):
+    soft = signal.sosfilt(signal.butter(8, 4000, fs=song.rate, output="sos"), song.samples)
+    dull = like(song, torch.tensor(soft).float())
+    assert find_cutoff(dull).corner == pytest.approx(4000, rel=0.05)
+    assert 3600 <= damage.bandwidth(dull, 4000).degradation.cutoff < 4000
+
+
+def test_full_band_audio_has_no_cutoff(song, clip):
+    assert find_cutoff(clip) is None
+    assert find_cutoff(like(song, torch.randn(1, 44_100))) is None
+
+
+def test_typed_values_override(song):
+    damaged = like(
+        song, Gaps.at([(1, 2)], song).apply(low_pass(song.samples, song.rate, 3000), song.rate)
+    )
+    assert damage.gaps(damaged, "4-5").degradation.ranges == ((4 * song.rate, 5 * song.rate),)
+    assert damage.bandwidth(damaged, 2000).degradation.cutoff == 2000
+    assert damage.reverb(damaged, seconds=1.5).degradation == Decay(1.5)
+
+
+def test_a_longer_room_gets_a_longer_estimate():
+    bursts = torch.randn(1, 160_000) * (torch.arange(160_000) % 16_000 < 800)
+    short, long = (
+        estimate_decay(Recording(Decay(s).apply(bursts, 16_000), 16_000)) for s in (0.5, 2)
+    )
+    assert short < 1 < long

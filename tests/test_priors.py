@@ -1,0 +1,140 @@
+import json
+import shutil
+
+import diffusers
+import huggingface_hub
+import pytest
+import torch
+import transformers
+
+from geodesic_guidance.guidance.errors import GeodesicError
+from geodesic_guidance.guidance.loop import Problem, sample
+from geodesic_guidance.guidance.schedule import descend, seeded_noise
+from geodesic_guidance.priors.music import MusicCheckpoint
+from geodesic_guidance.priors.pixels import PixelCheckpoint
+from geodesic_guidance.priors.standalone import DEVICE, music_prior
+
+CATALOGUE = MusicCheckpoint.catalogue
+
+
+def tokenizer(checkpoint, name):
+    return transformers.AutoTokenizer.from_pretrained(checkpoint.folder / name)
+
+
+@pytest.mark.parametrize("text", ["", "a slow piano"])
+def test_audioldm2s_conditioning_is_diffusers(published, text):
+    checkpoint = MusicCheckpoint(published["audioldm2"])
+    names = "vae", "text_encoder", "text_encoder_2", "projection_model", "unet", "vocoder"
+    pipeline = diffusers.AudioLDM2Pipeline(
+        **{name: checkpoint.load(name) for name in names},
+        **{name: tokenizer(checkpoint, name) for name in ("tokenizer", "tokenizer_2")},
+        # diffusers' generation loop needs the class with a head, which the folder does not name.
+        language_model=transformers.GPT2LMHeadModel.from_pretrained(
+            checkpoint.folder / "language_model"
+        ),
+        feature_extractor=None,
+        scheduler=diffusers.DDIMScheduler(),
+    )
+    t5_states, _, generated = pipeline.encode_prompt(text, "cpu", 1, False, max_new_tokens=8)
+    torch.testing.assert_close(tuple(checkpoint.prompt(text)), (generated, t5_states))
+
+
+@pytest.mark.parametrize("name", ["audioldm2", "musicldm", "starter"])
+@torch.no_grad()
+def test_an_unguided_run_is_diffusers_ddim(published, name):
+    checkpoint = MusicCheckpoint(published.get(name, CATALOGUE.starter))
+    unet, (states, t5_states) = checkpoint.load("unet"), checkpoint.empty_prompt
+    conditioning = {
+        "audioldm2": {"encoder_hidden_states": states, "encoder_hidden_states_1": t5_states},
+        "musicldm": {"encoder_hidden_states": None, "class_labels": states[:, 0]},
+        "starter": {"encoder_hidden_states": None},
+    }[name]
+    scheduler = diffusers.DDIMScheduler.from_pretrained(checkpoint.folder / "scheduler")
+    scheduler.set_timesteps(5)
+    noise = seeded_noise(torch.empty(1, 8, 16, 16, device=DEVICE), 0)
+    x = noise(0).cpu()
+    for t in scheduler.timesteps:
+        x = scheduler.step(unet(x, t, **conditioning).sample, t, x).prev_sample
+
+    prior = music_prior(checkpoint)
+    problem = Problem(prior.denoise, None, descend(prior.levels, 5), noise)
+    ours = sample(problem, problem.start(noise(0)), None, eta=0).cpu()
+    assert (ours - x).norm() / x.norm() < 1e-3
+
+
+def test_folded_upsamplers_decode_as_diffusers_does():
+    checkpoint, latent = MusicCheckpoint(CATALOGUE.starter), torch.randn(1, 8, 9, 16)
+    theirs = checkpoint.load("vae").decode(latent).sample[:, 0]
+    torch.testing.assert_close(checkpoint.autoencoder().decode(latent), theirs, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("kind", "megabytes"), [(MusicCheckpoint, 20), (PixelCheckpoint, 8)])
+def test_the_starters_are_small_and_have_model_cards(kind, megabytes):
+    folder = kind.catalogue.starter
+    assert sum(file.stat().st_size for file in folder.rglob("*")) < megabytes * 1e6
+    assert "CC BY-SA 4.0" in (folder / "README.md").read_text("utf-8")
+
+
+def test_a_download_takes_only_safetensors_and_settings_and_only_once(
+    published, tmp_path, monkeypatch
+):
+    source, asked = shutil.copytree(published["audioldm2"], tmp_path / "hub"), []
+    (source / "unet/diffusion_pytorch_model.bin").touch()
+    (source / "pipeline.py").touch()
+
+    def download(repository, local_dir, allow_patterns, tqdm_class):
+        asked.append(repository)
+        names = [file.relative_to(source).as_posix() for file in source.rglob("*.*")]
+        wanted = list(
+            huggingface_hub.utils.filter_repo_objects(names, allow_patterns=allow_patterns)
+        )
+        bar = tqdm_class(total=len(wanted))
+        for name in wanted:
+            (local_dir / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source / name, local_dir / name)
+            bar.update()
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    shown = []
+    for _ in range(2):
+        folder = CATALOGUE.locate("some/model", tmp_path, lambda *pair: shown.append(pair))
+    assert asked == ["some/model"]
+    assert {file.suffix for file in folder.rglob("*.*")} == {".json", ".safetensors"}
+    assert shown[-1] == (len(shown), len(shown))
+
+
+def test_a_failed_download_names_the_folder(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise ConnectionError("no route")
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", refuse)
+    with pytest.raises(GeodesicError, match="no route") as failure:
+        CATALOGUE.locate("some/model", tmp_path)
+    assert str(tmp_path / "some/model") in str(failure.value)
+
+
+def test_missing_cut_short_and_foreign_parts_are_named(published, tmp_path):
+    folder = shutil.copytree(published["audioldm2"], tmp_path / "model")
+    weights = folder / "vocoder/model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:1000])
+    with pytest.raises(GeodesicError, match=r"Could not load the vocoder.*cut short"):
+        MusicCheckpoint(folder).autoencoder()
+    weights.rename(weights.with_suffix(".bin"))
+    with pytest.raises(GeodesicError, match=r"lacks vocoder/\*.safetensors"):
+        CATALOGUE.locate(str(folder), tmp_path)
+    index = json.loads((folder / "model_index.json").read_text())
+    (folder / "model_index.json").write_text(json.dumps({**index, "unet": ["mine", "MyOwnCode"]}))
+    with pytest.raises(GeodesicError, match="MyOwnCode as its unet"):
+        MusicCheckpoint(folder).unet()
+    with pytest.raises(GeodesicError, match="not a pixel-space model"):
+        PixelCheckpoint(folder)
+
+
+def test_a_pixel_model_loads_from_the_flat_layout_of_the_first_ddpm_repositories(tmp_path):
+    starter = PixelCheckpoint.catalogue.starter
+    for file in starter.rglob("*.*"):
+        shutil.copy(file, tmp_path)
+    flat = PixelCheckpoint(PixelCheckpoint.catalogue.locate(str(tmp_path), tmp_path))
+    torch.testing.assert_close(
+        flat.unet().state_dict(), PixelCheckpoint(starter).unet().state_dict()
+    )

@@ -1,0 +1,221 @@
+"""The whole job on the starter prior."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from geodesic_guidance.audio import damage, metrics, render
+from geodesic_guidance.audio.bandwidth import Bandwidth
+from geodesic_guidance.audio.decay import Decay
+from geodesic_guidance.audio.degradation import Measurement
+from geodesic_guidance.audio.gaps import Gaps
+from geodesic_guidance.audio.losses import FEATURES, Term
+from geodesic_guidance.audio.phase import LostPhase
+from geodesic_guidance.audio.recording import Recording, resample
+from geodesic_guidance.audio.room import Room
+from geodesic_guidance.audio.spectra import Stft, low_pass, power
+from geodesic_guidance.audio.view import View
+from geodesic_guidance.guidance.errors import GeodesicError
+from geodesic_guidance.restore.music import restore
+from geodesic_guidance.restore.recipes import Choices
+
+QUICK = Choices(steps=4)
+TASKS = {
+    "gaps": lambda a: Gaps.at([(0.4 * a.seconds, 0.6 * a.seconds)], a),
+    "bandwidth": lambda a: Bandwidth(2500),
+    "room": lambda a: Room.synthetic(a.rate, 0.2, 0.98, 0),
+    "decay": lambda a: Decay(0.8),
+    "phase": lambda a: LostPhase(),
+}
+each_task = pytest.mark.parametrize("task", TASKS)
+each_rendering = pytest.mark.parametrize("rendering", ["envelope", "decoder"])
+
+
+def damaged(audio, task):
+    return Measurement(audio).degraded_by(TASKS[task](audio))
+
+
+def restored(measurement, prior, choices=QUICK):
+    return restore([Term(measurement)], prior, choices).result.samples
+
+
+def first(audio, seconds):
+    return Recording(audio.samples[:, : round(seconds * audio.rate)], audio.rate)
+
+
+def test_a_gap_is_filled_far_better_than_unguided_and_nothing_else_changes(clip, starter):
+    measurement = Measurement(clip).degraded_by(Gaps.at([(1, 2)], clip))
+    guided = restored(measurement, starter, Choices())
+    unguided = restored(measurement, starter, Choices(strength=0, start=1))
+    assert torch.equal(guided[:, :16_000], clip.samples[:, :16_000])
+    assert torch.equal(guided[:, 32_000:], clip.samples[:, 32_000:])
+    ours, theirs = (metrics.lsd(clip.samples, x, measurement.spans()) for x in (guided, unguided))
+    assert ours < 0.75 * theirs
+
+
+def test_the_seed_decides_the_result(clip, starter):
+    a, b, c = (restored(damaged(clip, "gaps"), starter, replace(QUICK, seed=s)) for s in (1, 1, 2))
+    assert torch.equal(a, b)
+    assert not torch.equal(a, c)
+
+
+@pytest.mark.parametrize(("recipe", "decodes"), [("default", 30 + 2), ("fast", 1)])
+def test_a_step_is_one_unet_pass_and_no_vocoder(clip, starter, recipe, decodes):
+    calls, prior = [], object.__new__(type(starter))
+
+    def counted(name, function):
+        return lambda x, *rest: (calls.append((name, len(x))), function(x, *rest))[1]
+
+    maps = {name: counted(name, getattr(starter.codec, name)) for name in ("decode", "vocode")}
+    vars(prior).update(vars(starter), unet=counted("unet", starter.unet))
+    prior.codec = replace(starter.codec, **maps)
+    restored(damaged(first(clip, 1), "gaps"), prior, Choices(recipe))
+    steps = Choices(recipe).for_music().steps
+    assert sorted(calls) == [("decode", 1)] * decodes + [("unet", 1)] * steps
+
+
+@pytest.mark.parametrize("task", ["gaps", "bandwidth", "room", "phase"])
+def test_the_cheap_losses_restore_as_well_as_the_waveform_loss(clip, starter, task, monkeypatch):
+    measurement = damaged(clip, task)
+    default, fast = (restored(measurement, starter, Choices(r)) for r in ("default", "fast"))
+    monkeypatch.setattr(Term, "space", lambda term, wanted: "output")
+    exact = metrics.lsd(clip.samples, restored(measurement, starter, Choices()))
+    assert metrics.lsd(clip.samples, default) < 1.1 * exact
+    assert metrics.lsd(clip.samples, fast) < 1.1 * exact
+
+
+@pytest.mark.parametrize("distance", FEATURES)
+def test_guidance_lowers_each_distance(clip, starter, distance):
+    terms = [Term(damaged(first(clip, 1), "gaps"), distance)]
+    guided, unguided = (restore(terms, starter, Choices(steps=20, strength=s)).loss for s in (1, 0))
+    assert guided < unguided
+
+
+def test_losses_add_with_their_weights(clip, starter):
+    terms = [Term(damaged(clip, "gaps")), Term(damaged(clip, "bandwidth"), "waveform", weight=3)]
+    view = starter.codec.view(clip)
+    guides = [
+        starter.codec.guide(t, "mel", view, clip.samples, 0) for t in (terms, terms[:1], terms[1:])
+    ]
+    unweighted = starter.codec.guide([replace(terms[1], weight=1)], "mel", view, clip.samples, 0)
+    both, one, other, plain = (g.loss(guides[0].latent).item() for g in (*guides, unweighted))
+    assert both == pytest.approx(one + other)
+    assert other == pytest.approx(3 * plain)
+
+
+@each_task
+@each_rendering
+def test_channels_stay_linked(song, starter, task, rendering):
+    voice = first(song, 1.5).samples[0]
+    surround = Recording(torch.stack([voice, voice, 0 * voice, -0.5 * voice]), song.rate)
+    out = restored(damaged(surround, task), starter, replace(QUICK, render=rendering))
+    assert out.shape == surround.samples.shape
+    assert torch.equal(out[0], out[1])
+    assert not out[2].any()
+    polarity = 1 if task == "phase" else -1  # Magnitudes do not tell it.
+    assert metrics.snr(polarity * 0.5 * out[:1], out[3:]) > 30
+
+
+@each_task
+@pytest.mark.parametrize(("rate", "seconds"), [(8000, 0.1), (11_025, 0.731), (192_000, 0.3)])
+def test_rate_length_and_level_are_kept(song, starter, task, rate, seconds):
+    audio = first(
+        Recording(0.01 * resample(first(song, 1).samples, song.rate, rate), rate), seconds
+    )
+    out = restored(damaged(audio, task), starter)
+    assert out.shape == audio.samples.shape
+    assert 0.6 < out.norm() / audio.samples.norm() < 1.4
+
+
+@each_rendering
+def test_a_fill_is_neither_dull_nor_mono_and_does_not_click(song, starter, rendering):
+    measurement = Measurement(first(song, 5)).degraded_by(Gaps.at([(2, 3)], song))
+    out = restored(measurement, starter, Choices(render=rendering))
+    treble, side = out - low_pass(out, song.rate, 9000), out[:1] - out[1:]
+    [(start, stop)] = measurement.spans()
+    for part in (out, treble, side):
+        around = torch.cat([part[:, :start], part[:, stop:]], dim=1)
+        assert 0.4 < part[:, start:stop].std() / around.std() < 2.5
+    steps = out.diff().abs()
+    for edge in (start, stop):
+        assert steps[:, edge - 5 : edge + 5].max() < 1.5 * steps[:, :start].max()
+
+
+def test_the_side_and_the_treble_follow_the_decoders_onsets():
+    estimate, view = 0.1 * torch.randn(2, 88_200), View(44_100, torch.ones(2) / 2, 1, 16_000, False)
+    pulses = 0.07 * torch.randn(1, 32_000) * torch.where(torch.arange(32_000) % 8000 < 3000, 1, 0.1)
+    out = render.by_waveform(estimate, pulses, view, voiced=True)
+    stft = Stft.at(44_100)
+    low, high = (
+        power(stft(out))[band].sum(0).log() for band in (stft.hertz < 7000, stft.hertz > 9000)
+    )
+    side = power(stft(out[:1] - out[1:])).sum(0).log()
+    assert torch.corrcoef(torch.stack([low, high, side])).min() > 0.95
+
+
+@each_rendering
+def test_bandwidth_over_many_windows_keeps_the_band_and_silence_and_does_not_pump(
+    starter, rendering
+):
+    steady = 0.1 * torch.randn(1, 8 * 16_000).cumsum(1).diff(prepend=torch.zeros(1, 1))
+    steady[:, :16_000] = 0
+    measurement = Measurement(Recording(steady, 16_000)).degraded_by(Bandwidth(4000))
+    choices = Choices(steps=10, window_seconds=2.56, render=rendering)
+    out = restored(measurement, starter, choices)
+    below = (low_pass(x, 16_000, 3800) for x in (measurement.observed.samples, out))
+    assert metrics.snr(*below) > 60
+    assert out[:, :12_000].abs().max() < 1e-5
+    stft = Stft.at(16_000)
+    energy = power(stft(out[:, 20_000:]))
+    new_band = 10 * energy[stft.hertz > 4100].sum(0).log10().unfold(0, 8, 4).mean(1)
+    assert (new_band - new_band.median()).abs().max() < 3.5
+    spectrum = 10 * energy.mean(1).log10()
+    at_cutoff, above = (spectrum[(stft.hertz - f).abs() < 100] for f in (4000, 4300))
+    assert at_cutoff.min() > above.mean() - 4
+
+
+def test_only_the_surroundings_of_gaps_are_sampled(song, starter):
+    long = Recording(song.samples.repeat(1, 30), song.rate)
+    times = [(0, 0.2), (100, 100.5), (100.4, 100.8), (239.7, 240)]
+    measurement = Measurement(long).degraded_by(Gaps.at(times, long))
+    restoration = restore([Term(measurement)], starter, Choices(steps=2))
+    assert len(restoration.curves) == 3
+    changed = (restoration.result.samples != measurement.observed.samples).any(0)
+    assert (
+        changed.sum() == sum(changed[a:b].sum() for a, b in measurement.spans()) > 1.29 * song.rate
+    )
+
+
+def test_a_band_above_the_prior_is_continued_and_reported(song, starter):
+    measurement = Measurement(first(song, 2)).degraded_by(Bandwidth(10_000))
+    restoration = restore([Term(measurement)], starter, QUICK)
+    assert "ACE-Step" in restoration.report
+    out = restoration.result.samples
+    assert (out - low_pass(out, song.rate, 10_500)).std() > 1e-5
+
+
+def test_nothing_to_repair_is_a_success(song, starter):
+    silence = Recording(torch.zeros(2, 44_100), 44_100)
+    findings = [(song, damage.gaps(song)), (silence, damage.gaps(silence, "0.2-0.4"))]
+    findings += [
+        (silence, find(silence))
+        for find in (damage.gaps, damage.bandwidth, damage.reverb, damage.phase)
+    ]
+    for audio, finding in findings:
+        restoration = restore([Term(finding.added_to(Measurement(audio)))], starter, QUICK)
+        assert torch.equal(restoration.result.samples, audio.samples)
+        assert "Nothing to repair" in restoration.report
+
+
+def test_the_paper_recipe_makes_everything_anew(clip, starter):
+    recipe = Choices("paper").for_music()
+    assert (recipe.steps, recipe.start, recipe.space) == (500, 1, "output")
+    out = restored(damaged(clip, "gaps"), starter, Choices("paper", steps=3))
+    assert metrics.snr(clip.samples[:, :8000], out[:, :8000]) < 3
+
+
+def test_losses_on_different_recordings_are_refused(clip, starter):
+    terms = [Term(damaged(clip, "gaps")), Term(damaged(first(clip, 1), "gaps"))]
+    with pytest.raises(GeodesicError, match="same recording"):
+        restore(terms, starter, QUICK)
