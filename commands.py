@@ -106,7 +106,7 @@ def evaluate(args: Namespace) -> None:
     choices = Choices(args.recipe, steps=args.steps, seed=args.seed)
     study: evaluation.Study[Any, Any]
     if found := files_in(args.folder, files.SUFFIXES, args.limit):
-        tasks = _known(args.task or music_study.PAPER_TASKS, music_study.TASKS)
+        tasks = known(args.task or music_study.PAPER_TASKS, music_study.TASKS)
         rows = evaluation.sampled_rows(choices, args.method or music_study.METHODS)
         study = music_study.study(checkpoint(MusicCheckpoint, args.model), tasks, rows)
     else:
@@ -116,7 +116,7 @@ def evaluate(args: Namespace) -> None:
             raise GeodesicError(
                 f"{args.folder} holds no audio and no pictures. Name another folder."
             )
-        tasks = _known(args.task or image_study.TASKS, image_study.TASKS)
+        tasks = known(args.task or image_study.TASKS, image_study.TASKS)
         rows = evaluation.sampled_rows(choices, args.method or image_study.METHODS)
         study = image_study.study(
             checkpoint(PixelCheckpoint, args.model), tasks, rows, args.network
@@ -140,13 +140,12 @@ def files_in(folder: Path, suffixes: Collection[str], limit: int | None) -> list
     if not folder.is_dir():
         raise GeodesicError(f"There is no folder {folder}.")
     found = sorted(f for f in folder.glob("[!.]*") if f.suffix.lower() in suffixes)
-    count = min(limit or len(found), len(found))
-    return [found[i * len(found) // count] for i in range(count)]
+    return evaluation.spread(found, limit or len(found))
 
 
-def _known(tasks: Sequence[str], known: Collection[str]) -> Sequence[str]:
-    if unknown := [task for task in tasks if task not in known]:
+def known(tasks: Sequence[str], names: Collection[str]) -> Sequence[str]:
+    if unknown := [task for task in tasks if task not in names]:
         raise GeodesicError(
-            f"There is no task {unknown[0]!r} here. Choose from {', '.join(known)}."
+            f"There is no task {unknown[0]!r} here. Choose from {', '.join(names)}."
         )
     return tasks

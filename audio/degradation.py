@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..guidance.errors import GeodesicError
+from ..guidance.chain import put_back_through
 from ..guidance.windows import Span, merge
 from . import mel
 from .recording import Recording
@@ -124,12 +125,11 @@ class Measurement:
         return samples
 
     def put_back(self, restored: Tensor) -> Tensor:
-        """Undo the degradations from last to first, each with `restored` as it would have met it."""
         rate = self.observed.rate
-        stages = [restored]
-        for degradation in self.degradations[:-1]:
-            stages.append(degradation.apply(stages[-1], rate))
-        samples = self.observed.samples
-        for degradation, stage in reversed(list(zip(self.degradations, stages, strict=False))):
-            samples = degradation.put_back(samples, stage, rate)
-        return samples
+        return put_back_through(
+            self.degradations,
+            self.observed.samples,
+            restored,
+            apply=lambda d, samples: d.apply(samples, rate),
+            put_back=lambda d, observed, own: d.put_back(observed, own, rate),
+        )

@@ -10,6 +10,7 @@ from torch import Tensor
 from .loop import Denoiser, Problem, norm, ratio, require_finite, sample
 from .methods import Method
 from .schedule import Level
+from .step_sizes import polyak
 
 
 class Recomputed(torch.autograd.Function):
@@ -66,12 +67,12 @@ class DITTO(Method):
             require_finite(f"the last step of round {done + 1}", loss, gradient)
             problem.observe(result.detach(), loss.detach())
             if gradient is not None:
-                noise = noise.detach() - self.strength * self._size(gradient, done) * gradient
+                noise = noise.detach() - self.strength * self._size(loss, gradient, done) * gradient
         return result.detach()
 
-    def _size(self, gradient: Tensor, done: int) -> Tensor | float:
-        """Unless raw, a shrinking fraction of the noise's own length."""
+    def _size(self, loss: Tensor, gradient: Tensor, done: int) -> Tensor | float:
+        """Unless raw, Polyak's step, within a shrinking fraction of the noise's own length."""
         if self.raw_step is not None:
             return self.raw_step
-        fraction = 0.25 * (1 - done / self._rounds)
-        return ratio(fraction * math.sqrt(gradient[0].numel()), norm(gradient))
+        longest = 0.25 * (1 - done / self._rounds) * math.sqrt(gradient[0].numel())
+        return torch.minimum(polyak(loss.detach(), gradient), ratio(longest, norm(gradient)))

@@ -123,7 +123,7 @@ class DPS(TimeTravelling):
             elif self.raw_step is not None:
                 return state.unguided - self.raw_step * direction
             else:
-                size = min(1, 30 / problem.steps) * polyak(state)
+                size = min(1, 30 / problem.steps) * polyak(state.loss, state.gradient)
             longest = reach(problem.steps, 1.5 * self.strength)
             return state.unguided - limit(size * direction, state, longest)
 
@@ -153,7 +153,9 @@ class MPGD(TimeTravelling):
             if self.raw_step is not None:
                 return state.unguided - self.raw_step * direction
             longest = reach(problem.steps, 1.5 * self.strength)
-            return state.unguided - limit(4 * polyak(state) * direction, state, longest)
+            return state.unguided - limit(
+                4 * polyak(state.loss, state.gradient) * direction, state, longest
+            )
 
         return self._run(problem, rule, self.eta)
 

@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 
 from .errors import GeodesicError
-from .loop import Problem, State, norm, ratio
+from .loop import Problem, State
 from .methods import Method
+from .step_sizes import polyak
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,5 +67,4 @@ class ScoreSDE(Projecting):
         x0 = x0.detach().requires_grad_()
         loss = problem.objective(x0)
         (gradient,) = torch.autograd.grad(loss.sum(), x0)
-        length = norm(gradient)
-        return -ratio(loss.detach().view_as(length), length.square()) * gradient
+        return -polyak(loss.detach(), gradient) * gradient

@@ -20,9 +20,10 @@ def reach(steps: int, strength: float = 1.0) -> float:
     return min(1.0, strength * at_paper * math.sqrt(PAPER_STEPS / steps))
 
 
-def polyak(state: State) -> Tensor:
+def polyak(loss: Tensor, gradient: Tensor) -> Tensor:
     """L/‖g‖²: the step along g that would bring a linear residual to zero."""
-    return ratio(state.loss, norm(state.gradient).square())
+    length = norm(gradient)
+    return ratio(loss.view_as(length), length.square())
 
 
 def limit(correction: Tensor, state: State, share: float) -> Tensor:

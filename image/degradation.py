@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 import torch
 from torch import Tensor
 
+from ..guidance.chain import put_back_through
 from ..guidance.windows import Span
 from .picture import Picture, Size, require_within_limits, size_of
 
@@ -123,14 +124,13 @@ class Measurement:
         return pixels
 
     def put_back(self, restored: Tensor) -> Tensor:
-        """Undo the degradations from last to first, each with `restored` as it would meet it."""
-        stages = [restored]
-        for degradation in self.degradations[:-1]:
-            stages.append(degradation.apply(stages[-1]))
-        pixels = self.observed.pixels
-        for degradation, stage in reversed(list(zip(self.degradations, stages, strict=False))):
-            pixels = degradation.put_back(pixels, stage, self.noise)
-        return pixels
+        return put_back_through(
+            self.degradations,
+            self.observed.pixels,
+            restored,
+            apply=lambda d, pixels: d.apply(pixels),
+            put_back=lambda d, observed, own: d.put_back(observed, own, self.noise),
+        )
 
 
 def crop(pixels: Tensor, size: Size) -> Tensor:

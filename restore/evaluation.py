@@ -61,6 +61,12 @@ def sampled_rows(choices: Choices, methods: Iterable[str]) -> dict[str, Choices]
     return {"unguided": replace(plain, start=1, temperature=1), "warm only": plain, **chosen}
 
 
+def spread(files: Sequence[Path], most: int) -> list[Path]:
+    """Evenly over the list, since names often group files by kind."""
+    count = min(most, len(files))
+    return [files[i * len(files) // count] for i in range(count)]
+
+
 def fingerprint(*files: Path) -> str:
     digest = hashlib.sha256()
     for file in files:
@@ -79,7 +85,7 @@ def evaluate(
         for task, degrade in study.tasks.items():
             damaged = degrade(clean)
             for row in study.rows(task):
-                if row.most_files is not None and index >= row.most_files:
+                if row.most_files is not None and file not in spread(files, row.most_files):
                     continue
                 key = json.dumps([identity, study.settings, task, row.name, row.settings])
                 key = hashlib.sha256(key.encode()).hexdigest()

@@ -34,7 +34,7 @@ Loaded = TypeVar("Loaded")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
 METHODS = ("score-sde", "ilvr", "dps", "freedom", "mpgd", "diffuseguide")
 LINEAR: dict[str, Callable[[Picture], Degradation]] = {
-    "inpainting": lambda clean: Hole.box(clean.size, presets.BOX_SIDE, int(clean.pixels.sum())),
+    "inpainting": lambda clean: Hole.box(clean.size, clean.size[0] // 2, int(clean.pixels.sum())),
     "colourisation": lambda clean: Grey(),
     "super-resolution": lambda clean: Downscale(presets.IMAGE_FACTOR),
     "deblurring": lambda clean: Blur(presets.BLUR_SIGMA),

@@ -70,7 +70,7 @@ def spectrograms(panels: Mapping[str, Recording], damaged: Sequence[Span]) -> Te
         start = 0
     drawn = [_levels(a, (round(start * a.rate), round(stop * a.rate))) for a in panels.values()]
     top = drawn[0][0].max().item()
-    figure = _figure(4.6 * len(panels), 4.2)
+    figure = _figure(5 * len(panels), 4.2)
     for axes, title, (levels, hertz) in zip(
         figure.subplots(1, len(panels)), panels, drawn, strict=True
     ):
@@ -87,7 +87,7 @@ def spectrograms(panels: Mapping[str, Recording], damaged: Sequence[Span]) -> Te
         ticks = [f for f in (250, 500, 1000, 2000, 4000, 8000, 16_000) if f < hertz[-1]]
         axes.set_yticks(np.interp(ticks, hertz, range(BANDS)), [f"{f / 1000:g}" for f in ticks])
         axes.set(xlabel="seconds", ylabel="kHz")
-        axes.set_title(title, fontsize=10)
+        axes.set_title(title, fontsize=9)
     return _pixels(figure)
 
 

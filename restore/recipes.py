@@ -41,8 +41,8 @@ class Recipe:
 
 
 MUSIC = (
-    Recipe("default", "mel", steps=30, start=0.3, method=DGG()),
-    Recipe("fast", "latent", steps=25, start=0.3, method=DGG()),
+    Recipe("default", "mel", steps=30, start=0.2, method=DGG()),
+    Recipe("fast", "latent", steps=25, start=0.2, method=DGG()),
     Recipe("paper", "output", 500, 1, DGG(), render="decoder", keeps_measured=False),
 )
 IMAGES = (
@@ -79,6 +79,8 @@ class Choices:
     window_seconds: float = 0.0
     tile: int = 0
     seed: int = 0
+    in_output: bool = False
+    """Measure the loss in the waveform or pixels: the check on the cheaper spaces."""
 
     def __post_init__(self) -> None:
         limits = {"steps": MOST_STEPS, "start": 1, "temperature": 1, "strength": MOST_STRENGTH}
@@ -119,6 +121,7 @@ class Choices:
         return replace(
             recipe,
             method=replace(method, strength=self.strength * method.strength, **published),
+            space="output" if self.in_output else recipe.space,
             steps=self.steps or recipe.steps,
             start=self.start or recipe.start,
             temperature=self.temperature or recipe.temperature,

@@ -76,11 +76,10 @@ def test_a_step_is_one_unet_pass_and_no_vocoder(clip, starter, recipe, decodes):
 
 
 @pytest.mark.parametrize("task", ["gaps", "bandwidth", "room", "phase"])
-def test_the_cheap_losses_restore_as_well_as_the_waveform_loss(clip, starter, task, monkeypatch):
+def test_the_cheap_losses_restore_as_well_as_the_waveform_loss(clip, starter, task):
     measurement = damaged(clip, task)
     default, fast = (restored(measurement, starter, Choices(r)) for r in ("default", "fast"))
-    monkeypatch.setattr(Term, "space", lambda term, wanted: "output")
-    exact = metrics.lsd(clip.samples, restored(measurement, starter, Choices()))
+    exact = metrics.lsd(clip.samples, restored(measurement, starter, Choices(in_output=True)))
     assert metrics.lsd(clip.samples, default) < 1.1 * exact
     assert metrics.lsd(clip.samples, fast) < 1.1 * exact
 

@@ -107,14 +107,15 @@ def test_the_stock_nodes_work_and_guidance_steers_them(job, short):
     common["latent_image"] = job.add("GeodesicMatchingLatent", **model, loss=loss)
     plain = job.add("KSampler", model=model["model"], **common)
     guided = job.add("KSampler", model=job.add("ApplyGuidance", **model, loss=loss), **common)
-    decoded = [
-        job.add("VAEDecodeAudio", samples=s, vae=model["vae"]) for s in (encoded, guided, plain)
-    ]
+    decoded = job.add("VAEDecodeAudio", samples=encoded, vae=model["vae"])
     tiled = job.add("VAEDecodeAudioTiled", samples=encoded, vae=model["vae"])
-    *results, in_tiles = job.tensors(*decoded, tiled)
-    round_trip, with_guidance, without = (metrics.lsd(short.samples, r[0]) for r in results)
-    assert max(round_trip, with_guidance) < without
-    torch.testing.assert_close(in_tiles, results[0])
+    round_trip, in_tiles, start, *ends = job.tensors(
+        decoded, tiled, common["latent_image"], guided, plain
+    )
+    assert metrics.lsd(short.samples, round_trip[0]) < 0.7
+    torch.testing.assert_close(in_tiles, round_trip)
+    with_guidance, without = ((end - start).norm() for end in ends)
+    assert with_guidance < 0.8 * without
 
 
 def test_a_batch_item_is_restored_as_it_is_alone(job, short):
@@ -160,19 +161,18 @@ def test_degradations_chain_losses_add_and_compare_scores(job, short):
 
 
 @pytest.mark.parametrize(
-    ("task", "slot", "message"),
+    ("task", "message"),
     [
-        ({"task": "deblurring"}, 0, "is for a picture, and the source is audio"),
-        ({"task": "gaps", "task__times": "5-6"}, 0, "past the end"),
-        (GAP, 1, "Wire the audio output"),
+        ({"task": "deblurring"}, "is for a picture, and the source is audio"),
+        ({"task": "gaps", "task__times": "5-6"}, "past the end"),
     ],
 )
-def test_mistakes_are_named(job, short, task, slot, message):
+def test_mistakes_are_named(job, short, task, message):
     sampler = job.add(
         "GuidedSampler", **job.music_model(), loss=job.loss(job.audio(short), **task), steps=1
     )
     with pytest.raises(WorkflowError, match=message):
-        job.tensors(sampler.out(slot))
+        job.tensors(sampler)
 
 
 def test_a_refused_or_half_copied_model_names_its_folder(job, published):

@@ -1,0 +1,119 @@
+"""The workflows in the real editor, in headless Chromium."""
+
+import json
+import os
+
+import pytest
+
+from tools.editor import BROWSER, editing
+from tools.graph import Graph
+from tools.server import PACK, ROOT, WorkflowError
+from tools.workflows.catalogue import ON_STARTERS, WORKFLOWS
+
+pytestmark = pytest.mark.skipif(not (BROWSER or os.environ.get("CI")), reason="no Chromium on PATH")
+RELEASED = sorted((ROOT / "tests/data/workflows").glob("*/*.json"))
+
+
+@pytest.fixture(scope="module")
+def editor(server):
+    with editing(server) as opened:
+        yield opened
+
+
+def read(path):
+    return json.loads(path.read_bytes())
+
+
+def shipped(write, folder=""):
+    return read(ROOT / "workflows" / folder / f"{write.__name__}.json")
+
+
+def set_widget(editor, kind, name, value):
+    script = """([kind, name, value]) => {
+        const node = app.graph.nodes.find((node) => node.type === kind);
+        node.widgets.find((widget) => widget.name === name).value = value;
+    }"""
+    editor.page.evaluate(script, [kind, name, value])
+
+
+@pytest.mark.parametrize("write", WORKFLOWS, ids=lambda write: write.__name__)
+def test_a_workflow_opens_whole_and_agrees_with_its_api_form_and_its_source(editor, write):
+    editor.open(shipped(write))
+    _, prompt = editor.export()
+    assert prompt == shipped(write, "api")
+    write(graph := Graph())
+    assert len(prompt) == len(graph.nodes)
+    for key, node in graph.nodes.items():
+        assert prompt[key]["class_type"] == node["class_type"]
+        assert {name: prompt[key]["inputs"][name] for name in node["inputs"]} == node["inputs"]
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_released_workflow_still_means_the_same(editor, path):
+    editor.open(read(path))
+    _, prompt = editor.export()
+    for key, node in read(path.parent / "api" / path.name).items():
+        assert prompt[key]["class_type"] == node["class_type"]
+        assert {name: prompt[key]["inputs"].get(name) for name in node["inputs"]} == node["inputs"]
+
+
+@pytest.mark.parametrize("write", ON_STARTERS, ids=lambda write: write.__name__)
+def test_a_starter_workflow_runs_and_shows_its_result(editor, write):
+    editor.open(shipped(write))
+    editor.page.evaluate(
+        """() => app.graph.nodes.flatMap((node) => node.widgets ?? [])
+            .filter((widget) => widget.name === "steps").forEach((widget) => widget.value = 2)"""
+    )
+    editor.run()
+    shown = editor.page.evaluate("() => Object.values(app.nodeOutputs).flatMap(Object.keys)")
+    assert {"audio", "images"} & set(shown)
+
+
+def test_the_own_file_workflows_run_on_the_starter(editor, server):
+    (server.base / "input/song.flac").write_bytes((ROOT / "media/example.flac").read_bytes())
+    for name in ("repair_dropouts", "extend_bandwidth", "remove_reverb"):
+        editor.open(read(ROOT / f"workflows/{name}.json"))
+        set_widget(editor, "AudioLDM2Loader", "model", "starter")
+        set_widget(editor, "GuidedSampler", "steps", 2)
+        editor.run()
+    assert "Estimated" in str(editor.page.evaluate("() => app.nodeOutputs"))
+
+
+def test_changed_settings_survive_saving_and_each_method_shows_only_its_own(editor):
+    editor.open(shipped(ON_STARTERS[0]))
+    changes = [
+        ("Degrade", "task", "reverb"),
+        ("Degrade", "task.decay", 0.975),
+        ("Degrade", "seed", 4),
+    ]
+    changes += [("GuidedSampler", "method", "dps"), ("GuidedSampler", "method.repeats", 3)]
+    changes += [("GuidedSampler", "method.through_model", True), ("GuidedSampler", "start", 0.65)]
+    for change in changes:
+        set_widget(editor, *change)
+    saved, before = editor.export()
+    editor.open(shipped(ON_STARTERS[1]))
+    editor.open(saved)
+    _, after = editor.export()
+    assert after == before
+    inputs = {node["class_type"]: node["inputs"] for node in after.values()}
+    assert all(inputs[kind][name] == value for kind, name, value in changes)
+    assert "method.rounds" not in inputs["GuidedSampler"]
+
+
+def test_wiring_the_other_mediums_output_says_so(editor):
+    editor.open(shipped(ON_STARTERS[0]))
+    editor.page.evaluate(
+        """() => {
+            const find = (title) => app.graph.nodes.find((node) => node.title === title);
+            find("Degrade").connect(2, find("Loss curve"), 0);
+        }"""
+    )
+    set_widget(editor, "GuidedSampler", "steps", 1)
+    with pytest.raises(WorkflowError, match="Wire the audio output"):
+        editor.run()
+
+
+def test_the_template_browser_lists_every_workflow_with_a_thumbnail(server):
+    names = sorted(write.__name__ for write in WORKFLOWS)
+    assert sorted(server.call("/workflow_templates")[PACK]) == names
+    assert sorted(file.stem for file in (ROOT / "workflows").glob("*.jpg")) == names

@@ -1,0 +1,122 @@
+"""The shape of the code, and the pack as it is installed."""
+
+import ast
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+
+import pytest
+import soundfile
+from packaging.requirements import Requirement
+
+import geodesic_guidance
+from tools.bench.__main__ import main as bench
+from tools.server import ROOT, host_folder
+
+RANKS = {"guidance": 0, "audio": 1, "image": 1, "priors": 2, "restore": 3, "nodes": 4}
+HOST = ("comfy", "folder_paths", "latent_preview")
+
+
+@pytest.mark.parametrize("layer", RANKS)
+def test_imports_point_one_way(layer):
+    for file in (ROOT / layer).glob("*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.level == 2:
+                assert RANKS[node.module.partition(".")[0]] < RANKS[layer], file
+            elif isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
+                name = getattr(node, "module", node.names[0].name).partition(".")[0]
+                assert name != "geodesic_guidance", file
+                assert layer == "nodes" or not name.startswith(HOST), file
+                assert layer != "guidance" or name in {"torch", *sys.stdlib_module_names}, file
+
+
+def requirements(path):
+    return [Requirement(line) for line in path.read_text().splitlines() if line[:1].isalpha()]
+
+
+def test_requirements_name_nothing_of_comfyuis_and_agree_with_the_wheel():
+    ours, hosts = (
+        requirements(ROOT / "requirements.txt"),
+        requirements(host_folder() / "requirements.txt"),
+    )
+    assert not {r.name for r in ours} & {r.name for r in hosts}
+    wheel = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
+    assert set(map(str, ours)) <= set(wheel)
+
+
+def test_too_old_a_comfyui_gets_one_clear_line(tmp_path, monkeypatch):
+    (tmp_path / "comfyui_version.py").write_text('__version__ = "0.3.64"')
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "comfyui_version", None)
+    del sys.modules["comfyui_version"]
+    with pytest.raises(RuntimeError, match=r"needs ComfyUI 0\.30 or newer, not 0\.3\.64"):
+        asyncio.run(geodesic_guidance.comfy_entrypoint())
+
+
+def test_the_command_works_from_a_wheel_outside_the_checkout(tmp_path):
+    source = shutil.copytree(
+        ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "*.egg-info")
+    )
+    site = tmp_path / "site"
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, source],
+        check=True,
+    )
+    shutil.rmtree(source)
+    options = "--task gaps --gap 2:3 --model starter --steps 2".split()  # noqa: SIM905
+    script = "from importlib.metadata import distribution as d; import sys;"
+    script += "[entry] = d('geodesic-guidance').entry_points; status = entry.load()();"
+    script += "print(sys.modules['geodesic_guidance'].__file__); sys.exit(status)"
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-c",
+            script,
+            "restore",
+            ROOT / "media/example.flac",
+            "out.flac",
+            *options,
+        ],
+        cwd=site,
+        env={**os.environ, "PYTHONPATH": str(site)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert str(site) in done.stdout
+    assert soundfile.info(site / "out.flac").duration == 8
+
+
+def test_the_check_for_published_weights_runs_on_the_starter(tmp_path, monkeypatch, capsys):
+    (tmp_path / "music").mkdir()
+    shutil.copy(ROOT / "media/example.flac", tmp_path / "music")
+    soundfile.write(tmp_path / "room.wav", [1, 0, 0.3], 16_000)
+    monkeypatch.chdir(tmp_path)
+    arguments = [
+        "check",
+        "music",
+        "--model",
+        "starter",
+        "--room",
+        "room.wav",
+        "--task",
+        "20 ms gap",
+    ]
+    monkeypatch.setattr(sys, "argv", ["bench", *arguments])
+    bench()
+    cells = [
+        [cell.strip() for cell in line.split("|")[1:3]]
+        for line in capsys.readouterr().out.splitlines()
+        if "|" in line
+    ]
+    results = dict(cells)
+    assert ["20 ms gap", "fast"] in cells
+    assert float(results["round trip: mel error, nepers"]) < 0.2
+    # The starter was trained with four heads, and the check must notice another number.
+    assert (
+        results["denoising error: as the pack runs it"]
+        != results["denoising error: heads [1, 1, 3, 4]"]
+    )

@@ -1,0 +1,57 @@
+"""Measure Geodesic. Run one at a time on an idle machine: the timings share its cores."""
+
+import argparse
+import importlib
+from pathlib import Path
+
+BENCHMARKS = {
+    "speed": "against the DGG authors' run, on full-size AudioLDM2 with random weights",
+    "wide": "every task and method, through the command and the nodes, on small and large inputs",
+    "quality": "the music table, on a folder of clean music",
+    "detection": "how well dropouts and cutoffs are found, on a folder of clean music",
+    "images": "DiffuseGuide against tuned baselines and its ablations, on a folder of pictures",
+    "latent": "time travel for a prior behind a lossy decoder, on a folder of pictures",
+    "check": "the first run on published weights, on a folder of clean music",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="dev.py bench", description=__doc__)
+    commands = parser.add_subparsers(dest="name", required=True)
+    for name, about in BENCHMARKS.items():
+        add = commands.add_parser(name, help=about, description=about).add_argument
+        if name == "speed":
+            add("--json", action="store_true", help="end with one line of ratios")
+            add("--task", action="append", choices=("gaps", "bandwidth", "phase", "reverb"))
+        elif name == "wide":
+            add("song", nargs="?", type=Path, help="a whole song (default: the example, looped)")
+            add("--part", action="append", choices=("short", "long", "nodes"))
+        else:
+            add("folder", type=Path)
+            add("--limit", type=int, help="use only so many files, spread over the folder")
+        if name in ("quality", "images", "check"):
+            add("--model", default=None if name == "check" else "starter")
+            add("--out", type=Path, default=Path(f"geodesic-evaluation/{name}"))
+            add("--task", action="append")
+        if name in ("quality", "check"):
+            add(
+                "--room",
+                type=Path,
+                help="an impulse response (default: FOLDER/../rooms/church.wav)",
+            )
+            add("--paper-files", type=int, default=4, help="how many the slow paper row takes")
+        if name == "images":
+            add("--side", type=int, default=256, help="of the centre crop, in pixels")
+            add("--tuned", action="store_true", help="add the tuned baselines and the ablations")
+    args = parser.parse_args()
+
+    from geodesic_guidance.guidance.errors import GeodesicError
+
+    try:
+        importlib.import_module(f"{__package__}.{args.name}").main(args)
+    except GeodesicError as error:
+        parser.exit(1, f"{error}\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,169 @@
+"""Time and memory for 5 s of audio, from audio in to audio out, beside the DGG authors' run."""
+
+import gc
+import json
+import tempfile
+import threading
+import time
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import psutil
+import torch
+from torch import Tensor
+
+from geodesic_guidance.audio.losses import Term, in_waveform
+from geodesic_guidance.audio.recording import Recording
+from geodesic_guidance.guidance.loop import Problem
+from geodesic_guidance.guidance.methods import DGG
+from geodesic_guidance.guidance.schedule import Level, descend, seeded_noise
+from geodesic_guidance.guidance.step_sizes import PAPER_STEPS
+from geodesic_guidance.priors.standalone import DEVICE, music_prior
+from geodesic_guidance.restore import music, music_study
+from geodesic_guidance.restore.evaluation import Table, as_markdown
+from geodesic_guidance.restore.recipes import Choices
+
+from ..server import ROOT
+from .full_size import FullSize
+
+TIMED_STEPS = 3
+AUTHORS_CFG = 3.5
+FAST_TASKS = ("gaps", "bandwidth", "phase")
+
+
+def now() -> float:
+    if DEVICE.type == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+@dataclass
+class Run:
+    ticks: list[float] = field(default_factory=list)
+    seconds: float = 0.0
+    working_bytes: int = 0
+    """The peak above what was in use before: the weights are not in it."""
+
+    def tick(self, *_: object) -> None:
+        self.ticks.append(now())
+
+    @property
+    def step_seconds(self) -> float:
+        return median(b - a for a, b in pairwise(self.ticks))
+
+    def measure(self, job: Callable[[], object]) -> None:
+        on_gpu, process, done = DEVICE.type == "cuda", psutil.Process(), threading.Event()
+        gc.collect()
+        if on_gpu:
+            torch.cuda.reset_peak_memory_stats()
+
+        def used() -> int:
+            return torch.cuda.max_memory_allocated() if on_gpu else int(process.memory_info().rss)
+
+        def poll() -> None:
+            while not done.wait(0.02):
+                self.working_bytes = max(self.working_bytes, used() - before)
+
+        before, began = used(), now()
+        threading.Thread(target=poll, daemon=True).start()
+        job()
+        self.seconds = now() - began
+        done.set()
+
+
+def authors_run(checkpoint: FullSize, clip: Recording) -> Run:
+    """Their step: a UNet batch of two for CFG, then the loss through decoder and vocoder and back.
+
+    It runs on diffusers' unchanged components, in fp16 on a GPU as theirs does. The first step
+    only warms up.
+    """
+    dtype = torch.float16 if DEVICE.type == "cuda" else torch.float32
+    unet, vae, vocoder = (checkpoint.load(n, dtype).to(DEVICE) for n in ("unet", "vae", "vocoder"))
+    states, t5 = (
+        s.to(DEVICE, dtype).expand(2, -1, -1) for s in checkpoint.empty_prompt if s is not None
+    )
+    levels = [Level(1, sigma) for sigma in checkpoint.sigmas.tolist()]
+    term = Term(music_study.TASKS["gaps"](clip))
+    observed = term.measurement.observed.samples.to(DEVICE)
+    distance = in_waveform(term, observed, clip.rate, observed[:, :0])
+
+    def denoise(x: Tensor, level: Level) -> Tensor:
+        pair = (x / level.n).repeat(2, 1, 1, 1).to(dtype)
+        plain, prompted = unet(pair, levels.index(level), states, encoder_hidden_states_1=t5).sample
+        return x - level.s * torch.lerp(plain, prompted, AUTHORS_CFG).float()
+
+    def objective(latent: Tensor) -> Tensor:
+        log_mel = vae.decode(latent.to(dtype) / vae.config.scaling_factor).sample[:, 0]
+        return distance(vocoder(log_mel)[:, None].float())
+
+    run, noise = Run(), seeded_noise(torch.empty(1, 8, 125, 16, device=DEVICE), 0)
+    problem = Problem(
+        denoise, objective, descend(levels, 1 + TIMED_STEPS, 0.1), noise, None, run.tick
+    )
+    run.measure(partial(DGG().solve, problem))
+    run.seconds = PAPER_STEPS * run.step_seconds
+    return run
+
+
+class Clocked(torch.nn.Module):
+    def __init__(self, network: torch.nn.Module) -> None:
+        super().__init__()
+        self.network, self.seconds = network, 0.0
+
+    def forward(self, *args: Tensor) -> Any:
+        began = now()
+        result = self.network(*args)
+        self.seconds += now() - began
+        return result
+
+
+def main(args: Namespace) -> None:
+    clip = music_study.load(ROOT / "media/example.flac")
+    with tempfile.TemporaryDirectory() as folder:
+        checkpoint = FullSize.save(Path(folder))
+        theirs = authors_run(checkpoint, clip)
+        prior: Any = music_prior(checkpoint)
+        prior.unet = clock = Clocked(prior.unet)
+        music.restore([Term(music_study.TASKS["gaps"](clip))], prior, Choices(steps=1))
+
+        def line(recipe: str, task: str, run: Run) -> dict[str, Any]:
+            return {
+                "recipe": recipe,
+                "task": task,
+                "total, s": round(run.seconds, 1),
+                "speed-up": round(theirs.seconds / run.seconds, 1),
+                "a step, s": run.step_seconds,
+                "a step's speed-up": round(theirs.step_seconds / run.step_seconds, 2),
+                "working memory, MB": run.working_bytes // 10**6,
+            }
+
+        table: Table = [
+            line(f"authors' ({TIMED_STEPS} steps timed, × {PAPER_STEPS})", "gaps", theirs)
+        ]
+        ratios: dict[str, dict[str, float]] = {"default": {}, "fast": {}}
+        for task in args.task or (*FAST_TASKS, "reverb"):
+            terms = [Term(music_study.TASKS[task](clip))]
+            for recipe in ("default", "fast") if task in FAST_TASKS else ("default",):
+                run, clock.seconds = Run(), 0.0
+                run.measure(partial(music.restore, terms, prior, Choices(recipe), run.tick))
+                table.append(
+                    line(recipe, task, run)
+                    | {"not the UNet": f"{1 - clock.seconds / run.seconds:.0%}"}
+                )
+                ratios[recipe][task] = table[-1]["speed-up"]
+
+    device = (
+        torch.cuda.get_device_name()
+        if DEVICE.type == "cuda"
+        else f"{torch.get_num_threads()} CPU threads"
+    )
+    print(f"Full-size AudioLDM2 with random weights, 5 s of audio, {device}.\n")
+    print(as_markdown(table))
+    if args.json:
+        print(json.dumps(ratios))
