@@ -68,9 +68,7 @@ def restore(args: Namespace) -> None:
     clipped = files.write(args.output, restoration.result, source)
     print(finding.source, restoration.report)
     if clipped:
-        print(
-            f"{clipped} samples went past full scale and were clipped. A float WAV input avoids that."
-        )
+        print(f"{clipped} samples were clipped at full scale. A float WAV input avoids that.")
     print(f"Wrote {args.output}")
 
 

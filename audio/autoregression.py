@@ -1,4 +1,4 @@
-"""Short gaps, filled with the samples that an autoregressive model of both sides finds likeliest."""
+"""Short gaps, filled with what an autoregressive model of both sides finds likeliest."""
 
 import numpy as np
 import torch

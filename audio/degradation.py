@@ -7,8 +7,8 @@ from typing import ClassVar, Self
 import torch
 from torch import Tensor
 
-from ..guidance.errors import GeodesicError
 from ..guidance.chain import put_back_through
+from ..guidance.errors import GeodesicError
 from ..guidance.windows import Span, merge
 from . import mel
 from .recording import Recording

@@ -154,7 +154,9 @@ def _ring_out(wet: Array, unknown: slice, variance: Array, rounds: int = 6) -> N
         return LinearOperator((wet[:, unknown].size,) * 2, product, dtype=np.float32)
 
     pull = -_filter(wet, 1 / variance)[:, unknown].ravel()
-    change, _ = cg(restricted(1 / variance), pull, maxiter=rounds, M=restricted(variance))
+    change, _ = cg(
+        restricted(np.reciprocal(variance)), pull, maxiter=rounds, M=restricted(variance)
+    )
     wet[:, unknown] += change.reshape(shape)
 
 

@@ -73,7 +73,7 @@ class Spherical(Method):
 
 @dataclass(frozen=True, kw_only=True)
 class DGG(Spherical):
-    """Diffusion Geodesic Guidance (Liao et al., Algorithm 4): λ of the way along the great circle."""
+    """Diffusion Geodesic Guidance (Liao et al., Algorithm 4): λ of the way along the arc."""
 
     name = "dgg"
 

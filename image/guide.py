@@ -79,7 +79,7 @@ class ImageGuide:
         return "output", self._in_pixels(measurement, term.augmentations)
 
     def _in_pixels(self, measurement: Measurement, copies: int) -> Objective:
-        """Only the misfit beyond the noise's counts (Morozov): a closer fit would copy the noise."""
+        """Only misfit beyond the noise's counts (Morozov): a closer fit would copy the noise."""
         observed = measurement.observed.pixels.to(self.latent.device)
         noise = measurement.noise * measurement.unit_noise(seed=1)[None].to(observed)
 

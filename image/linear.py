@@ -42,7 +42,7 @@ class Hole(Degradation):
         """A square at a random place, clear of the edges where there is room."""
         if side >= min(size):
             raise GeodesicError(
-                f"A box of {side} pixels does not fit a {size[1]}×{size[0]} picture. Make it smaller."
+                f"A box of {side} does not fit {size[1]}×{size[0]} pixels. Make it smaller."
             )
         draw = random.Random(seed)
         top, left = (draw.randint((n - side) // 8, (n - side) * 7 // 8) for n in size)

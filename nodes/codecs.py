@@ -13,9 +13,10 @@ from ..audio.mel_guide import MelCodec
 from ..audio.wave_guide import WaveCodec
 from ..guidance.errors import GeodesicError
 from ..image.guide import ImageCodec
+from ..priors.pixels import PixelCheckpoint
 from ..priors.prior import AudioCodec
 from . import gradients
-from .native import DiffusersModel, MelVae
+from .native import MelVae
 
 SMALL_FORMATS = ("SD15",)
 """Latent formats of models trained at 512 pixels; the others' is taken as 1024."""
@@ -36,9 +37,8 @@ def image_codec(model: Any, vae: Any) -> ImageCodec:
     _require_matching(model, vae)
     if isinstance(vae, MelVae) or (vae.latent_dim, vae.output_channels) != (2, 3):
         raise _mismatch(vae, "still pictures", "SD 1.5, SDXL, Flux or a pixel-space model")
-    if isinstance(model.model, DiffusersModel):
-        codec: ImageCodec = model.model.checkpoint.codec(model.load_device)
-        return codec
+    if isinstance(checkpoint := getattr(model.model, "checkpoint", None), PixelCheckpoint):
+        return checkpoint.codec(model.load_device)
     is_small = type(model.get_model_object("latent_format")).__name__ in SMALL_FORMATS
     return ImageCodec(
         *_maps(model, vae),

@@ -28,7 +28,7 @@ _TIMES = io.String.Input(
     default="",
     multiline=True,
     placeholder="Empty: find the dropouts. Or 2.5-3, one a line.",
-    tooltip="Seconds, one range a line: 2.5-3, 1:02.5 - 1:03, or Audacity's labels. Empty finds them.",
+    tooltip="Seconds, one range a line: 2.5-3, 1:02.5 - 1:03, Audacity labels. Empty finds them.",
 )
 
 AUDIO_TASKS = {
@@ -85,7 +85,7 @@ class DescribeDamage(io.ComfyNode):
             node_id="DescribeDamage",
             display_name="Describe Damage",
             category=CATEGORY,
-            description="Says what is wrong with your audio or picture, and finds dropouts and cutoffs.",
+            description="Says what is wrong with audio or a picture. Finds dropouts and cutoffs.",
             search_aliases=[
                 "detect dropouts",
                 "find cutoff",

@@ -21,7 +21,7 @@ class ExampleAudio(io.ComfyNode):
             node_id="GeodesicExampleAudio",
             display_name="Example Recording",
             category=CATEGORY,
-            description="Eight seconds of stereo music to try things on. Load Audio takes its place.",
+            description="Eight seconds of music to try things on. Load Audio takes its place.",
             search_aliases=["sample audio", "test music"],
             outputs=[io.Audio.Output()],
         )

@@ -138,8 +138,9 @@ def _explained(model: Any) -> Iterator[None]:
             ) from None
         if any(sign in str(error) for sign in _NO_BACKWARD):
             raise GeodesicError(
-                f"{type(model).__name__} or its VAE gives no gradients ({error}). Turn through_model "
-                "off, start ComfyUI with --use-pytorch-cross-attention, or choose another model."
+                f"{type(model).__name__} or its VAE gives no gradients ({error}). Turn "
+                "through_model off, start ComfyUI with --use-pytorch-cross-attention, or choose "
+                "another model."
             ) from error
         raise
 

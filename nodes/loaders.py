@@ -58,7 +58,7 @@ class AudioLDM2Loader(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         about = (
-            "A published model, downloaded on first use (about 4.5 GB, non-commercial); a folder in "
+            "A published model, downloaded on first use (4.5 GB, non-commercial); a folder in "
             "models/geodesic or models/diffusers; or starter, which is tiny and needs no download."
         )
         return io.Schema(

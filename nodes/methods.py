@@ -1,4 +1,4 @@
-"""The recipe and method inputs of the nodes that sample. Each method shows only its own settings."""
+"""The recipe and method inputs of the nodes that sample. A method shows only its own settings."""
 
 from dataclasses import fields
 from typing import Any

@@ -24,7 +24,7 @@ class Prompts:
             positive, negative = positive or empty, negative or empty
         if positive is None:
             raise GeodesicError(
-                "This model needs a prompt. Wire a text encoder node, even with no text, to positive."
+                "This model needs a prompt. Wire a text encoder, even with no text, to positive."
             )
         same = negative is None or _equal(positive, negative)
         return cls((positive, negative or positive), 1.0 if same else cfg)

@@ -24,7 +24,7 @@ class GuidedSampler(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         rare = partial(number, advanced=True)
         start = "How far up the noise levels to start: 1 is pure noise. 0 is the recipe's."
-        render = "Audio: shape the classical estimate by the sampled envelope, or use the decoder's sound."
+        render = "Audio: the classical estimate under the sampled envelope, or the decoder's sound."
         return io.Schema(
             node_id="GuidedSampler",
             display_name="Guided Sampler",

@@ -43,7 +43,7 @@ class Catalogue:
         return self.published[0]
 
     def locate(self, name: str, downloads: Path, progress: Progress | None = None) -> Path:
-        """The complete folder of `starter`, a path, or a hub id, which is kept below `downloads`."""
+        """The complete folder of `starter`, a path, or a hub id, kept below `downloads`."""
         if name == STARTER:
             return self.starter
         if Path(name).is_dir():
@@ -100,7 +100,7 @@ def _download(repository: str, folder: Path, progress: Progress | None) -> None:
     from huggingface_hub import snapshot_download
     from tqdm.auto import tqdm
 
-    class Bar(tqdm):  # type: ignore[misc]
+    class Bar(tqdm):
         def update(self, n: float | None = 1) -> Any:
             drawn = super().update(n)
             if progress and self.total:

@@ -21,7 +21,7 @@ class PixelCheckpoint(Checkpoint):
         if not is_plain or {self.settings("unet")[f"{e}_channels"] for e in ("in", "out")} != {3}:
             raise GeodesicError(
                 f"{folder} is not a pixel-space model: its {hub.INDEX} must list a scheduler and a "
-                "unet of three channels, and nothing else. Latent models have ComfyUI's own loaders."
+                "unet of three channels, and no more. Latent models have ComfyUI's own loaders."
             )
 
     @property

@@ -1,4 +1,4 @@
-"""Tables of tasks × rows over a folder of clean files, from a journal that survives interruption."""
+"""Tables of tasks × rows over a folder of clean files, with a journal to resume from."""
 
 import csv
 import hashlib

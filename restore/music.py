@@ -87,7 +87,7 @@ def whole_guide(terms: Sequence[Term], codec: AudioCodec, recipe: Recipe) -> Gui
     observed = terms[0].measurement.observed
     if observed.seconds > LONGEST_WHOLE_SECONDS:
         raise GeodesicError(
-            f"The audio is {observed.seconds:.0f} s long, and a stock sampler takes it in one piece. "
+            f"The audio is {observed.seconds:.0f} s long, and a stock sampler takes it whole. "
             f"Trim it to {LONGEST_WHOLE_SECONDS} s, or use GuidedSampler, which takes whole songs."
         )
     estimate = terms[0].measurement.estimate()

@@ -35,7 +35,7 @@ def load(path: Path) -> Recording:
     whole = files.read(path).recording
     if whole.seconds < presets.CLIP_SECONDS - 0.01 or not whole.peak:
         raise GeodesicError(
-            f"{path} is silent or shorter than {presets.CLIP_SECONDS:g} s. Take it out of the folder."
+            f"{path} is silent or shorter than {presets.CLIP_SECONDS:g} s. Move it elsewhere."
         )
     mono = whole.samples[:, : round((presets.CLIP_SECONDS + 1) * whole.rate)].mean(0, keepdim=True)
     length = round(presets.CLIP_SECONDS * mel.RATE)

@@ -1,4 +1,4 @@
-"""Pictures of a job, each (3, H, W) from 0 to 1. matplotlib is imported late: it is slow to load."""
+"""Pictures of a job, each (3, H, W) from 0 to 1. matplotlib is slow to load, so it loads late."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -63,9 +63,9 @@ def _levels(audio: Recording, span: Span) -> tuple[Tensor, Tensor]:
 def spectrograms(panels: Mapping[str, Recording], damaged: Sequence[Span]) -> Tensor:
     """Side by side on one colour scale, around the damage."""
     first = next(iter(panels.values()))
-    start, stop = (damaged[0][0], damaged[-1][1]) if damaged else (0, first.length)
-    start = max(0.0, start / first.rate - CONTEXT_SECONDS)
-    stop = min(*(a.seconds for a in panels.values()), stop / first.rate + CONTEXT_SECONDS)
+    earliest, latest = (damaged[0][0], damaged[-1][1]) if damaged else (0, first.length)
+    start = max(0.0, earliest / first.rate - CONTEXT_SECONDS)
+    stop = min(*(a.seconds for a in panels.values()), latest / first.rate + CONTEXT_SECONDS)
     if start >= stop:
         start = 0
     drawn = [_levels(a, (round(start * a.rate), round(stop * a.rate))) for a in panels.values()]

@@ -17,7 +17,7 @@ _READY = (
     "() => !!(window.app?.extensionManager && window.LiteGraph?.registered_node_types.TaskLoss)"
 )
 _RUN = """() => new Promise((done) => {
-    const listen = (event, read) => app.api.addEventListener(event, (e) => done(read(e)), {once: true});
+    const listen = (name, read) => app.api.addEventListener(name, (e) => done(read(e)));
     listen("execution_success", () => "");
     listen("execution_error", (e) => e.detail.exception_message);
     app.queuePrompt(0, 1).then(() => {

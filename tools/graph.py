@@ -46,7 +46,7 @@ class Graph:
 def _fill(inputs: dict[str, Any], schema: dict[str, Any], prefix: str) -> None:
     for name, (kind, *rest) in schema.get("required", {}).items():
         details = rest[0] if rest else {}
-        options = kind if isinstance(kind, list) else details.get("options")
+        options = kind if isinstance(kind, list) else details.get("options", [])
         if kind == "COMFY_DYNAMICCOMBO_V3":
             chosen = inputs.setdefault(prefix + name, options[0]["key"])
             settings = next(option["inputs"] for option in options if option["key"] == chosen)

@@ -17,7 +17,7 @@ from geodesic_guidance.guidance.errors import GeodesicError
 from geodesic_guidance.priors.music import MusicCheckpoint
 from geodesic_guidance.restore import music, music_study
 from geodesic_guidance.restore.evaluation import Row, Study, fingerprint, sampled_rows
-from geodesic_guidance.restore.recipes import Choices
+from geodesic_guidance.restore.recipes import Choices, Render
 from geodesic_guidance.restore.scores import score
 
 SHORT_GAPS = ("50 ms gap", "20 ms gap")
@@ -66,7 +66,7 @@ def main(args: Namespace) -> None:
     }
     maker = music_study.MusicRows(commands.checkpoint(MusicCheckpoint, args.model))
     default = Choices()
-    other = "envelope" if maker.prior.codec.sounds_good else "decoder"
+    other: Render = "envelope" if maker.prior.codec.sounds_good else "decoder"
 
     def rows(task: str) -> list[music_study.MusicRow]:
         untouched, classical = maker.fixed

@@ -28,7 +28,7 @@ def fit(
 ) -> None:
     """Warm up, hold, then decay to zero as the time runs out. Saves a moving average."""
     optimiser = Muon(network.train())
-    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.99))
+    average: Any = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.99))
     spent, saved, step, recent = 0.0, 0.0, 0, []
     while spent < 60 * minutes:
         began = time.process_time() if DEVICE.type == "cpu" else time.monotonic()

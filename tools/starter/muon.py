@@ -1,4 +1,4 @@
-"""Muon for convolutions, in float32: torch's own takes only matrices, and bfloat16 is slow on CPUs."""
+"""Muon for convolutions, in float32: torch's own takes only matrices, in slow bfloat16."""
 
 import torch
 from torch import Tensor, nn
