@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from .degradation import Degradation
-from .spectra import Stft, power
+from .spectra import TINY, Stft, power
 
 MOMENTUM = 0.99
+CENTRING, PULL = 4, 0.01
 
 
 def _stft(rate: int) -> Stft:
@@ -19,8 +20,14 @@ def _stft(rate: int) -> Stft:
 def _griffin_lim(magnitudes: Tensor, start: Tensor, stft: Stft, rounds: int) -> Tensor:
     """Phases for `magnitudes`, from those of the waveform `start` (Perraudin et al., 2013)."""
     previous = spectrum = stft(start)
+    # Magnitudes say nothing of the phase between channels, and left alone it drifts apart. A sound
+    # that is equally loud in each is taken to be centred.
+    centred = (magnitudes / (magnitudes.amax(0) + TINY)) ** CENTRING
     for _ in range(rounds):
-        consistent = stft(stft.inverse(magnitudes * spectrum.sgn(), start.shape[-1]))
+        wanted = magnitudes * spectrum.sgn()
+        if len(wanted) > 1:
+            wanted = magnitudes * (spectrum.sgn() + PULL * centred * wanted.sum(0).sgn()).sgn()
+        consistent = stft(stft.inverse(wanted, start.shape[-1]))
         spectrum, previous = torch.lerp(previous, consistent, 1 + MOMENTUM), consistent
     return spectrum.sgn()
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import softplus
 
 from ..guidance.errors import GeodesicError
 from .picture import Size, gaussian_blur, luma, resize
@@ -32,7 +33,8 @@ class Lines(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         grey = luma(resize(pixels, (256, 256)))
-        return torch.sigmoid(3 + 150 * (gaussian_blur(grey, 1) - gaussian_blur(grey, 1.6)))
+        darker = gaussian_blur(grey, 2.4) - gaussian_blur(grey, 1.5)
+        return 1 - softplus(25 * darker, beta=8).tanh()
 
 
 def embedder(name: str) -> nn.Module:

@@ -80,7 +80,7 @@ class ApplyGuidance(io.ComfyNode):
 
     @classmethod
     def execute(cls, model: Any, vae: Any, loss: Loss, **settings: Any) -> Any:
-        recipe = _recipe(loss, model, vae, choices_of(**settings))
+        recipe = _recipe(loss, model, vae, choices_of(**settings, start=1))
 
         def loop(call: Call) -> Tensor:
             guides = _guides(loss, model, vae, recipe, call.latent, call.seed)

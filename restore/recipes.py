@@ -46,8 +46,8 @@ MUSIC = (
     Recipe("paper", "output", 500, 1, DGG(), render="decoder", keeps_measured=False),
 )
 IMAGES = (
-    Recipe("default", "output", steps=50, start=0.7, method=DiffuseGuide()),
-    Recipe("fast", "latent", steps=25, start=0.7, method=DiffuseGuide()),
+    Recipe("default", "output", steps=50, start=0.4, method=DiffuseGuide()),
+    Recipe("fast", "latent", steps=25, start=0.4, method=DiffuseGuide()),
     Recipe("paper", "output", 100, 1, DiffuseGuide(), keeps_measured=False),
 )
 RECIPES = tuple(recipe.name for recipe in MUSIC)
@@ -111,6 +111,8 @@ class Choices:
             repeats = 3
             if isinstance(method, DiffuseGuide):
                 method = replace(method, clip=method.clip or 0.2)
+        if isinstance(method, DiffuseGuide) and recipe.start < 1:
+            method = replace(method, kappa=1.0)  # From a near guess, a larger κ overshoots.
         if isinstance(method, TimeTravelling):
             method = replace(method, repeats=method.repeats or repeats)
         return replace(recipe, method=method)

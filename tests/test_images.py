@@ -179,6 +179,7 @@ def random_sketcher(tmp_path):
     ],
 )
 def test_each_networks_loss_falls_under_guidance(request, photo, image_starter, kind, load, name):
+    photo = Picture(DEGRADATIONS[0].apply(photo.pixels + 0.2).clamp(max=1))  # With clear lines.
     likeness = kind(photo, load(request.getfixturevalue(name) if "random" in name else name))
     plain, distances = Augmentation([]), []
     for strength in (1, 0):

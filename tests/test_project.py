@@ -37,12 +37,13 @@ def requirements(path):
     return [Requirement(line) for line in path.read_text().splitlines() if line[:1].isalpha()]
 
 
-def test_requirements_name_nothing_of_comfyuis_and_agree_with_the_wheel():
+def test_requirements_leave_comfyuis_packages_alone_and_agree_with_the_wheel():
     ours, hosts = (
         requirements(ROOT / "requirements.txt"),
         requirements(host_folder() / "requirements.txt"),
     )
-    assert not {r.name for r in ours} & {r.name for r in hosts}
+    assert [r for r in ours if r.name in {host.name for host in hosts}] == [ours[0]]
+    assert ours[0].name == "transformers"
     wheel = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
     assert set(map(str, ours)) <= set(wheel)
 
