@@ -101,9 +101,14 @@ def _download(repository: str, folder: Path, progress: Progress | None) -> None:
     from tqdm.auto import tqdm
 
     class Bar(tqdm):
+        """Newer hubs count bytes in bars of their own. Once one has, files are not counted."""
+
+        counts_bytes = False
+
         def update(self, n: float | None = 1) -> Any:
-            drawn = super().update(n)
-            if progress and self.total:
+            drawn, in_bytes = super().update(n), getattr(self, "unit", "") == "B"
+            Bar.counts_bytes |= in_bytes
+            if progress and self.total and in_bytes == Bar.counts_bytes:
                 progress(int(self.n), int(self.total))
             return drawn
 

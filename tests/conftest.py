@@ -94,5 +94,7 @@ def server(tmp_path_factory, published):
     shutil.copy(ROOT / "tests/tensor_nodes.py", base / "custom_nodes")
     paths = base / "extra_model_paths.yaml"
     paths.write_text(f"elsewhere:\n  geodesic: {published['audioldm2'].parent}\n")
-    with running(base, ["--extra-model-paths-config", str(paths)]) as started:
+    with running(
+        base, ["--extra-model-paths-config", str(paths), "--preview-method", "latent2rgb"]
+    ) as started:
         yield started

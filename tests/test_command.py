@@ -1,4 +1,5 @@
 import csv
+import shutil
 import subprocess
 import sys
 
@@ -6,9 +7,11 @@ import numpy as np
 import pytest
 import soundfile
 from PIL import Image
+from safetensors.torch import load_file, save_file
 
 from geodesic_guidance import cli
-from geodesic_guidance.restore import evaluation, recipes
+from geodesic_guidance.image import metrics
+from geodesic_guidance.restore import evaluation, presets, recipes
 from tools.server import ROOT
 
 QUICK = ["--model", "starter", "--steps", "2"]
@@ -167,10 +170,6 @@ def test_evaluate_resumes_after_an_interruption_and_not_across_settings(folder, 
 
 
 def test_fad_is_shown_only_with_trained_clap_weights(folder, music, published):
-    import shutil
-
-    from safetensors.torch import load_file, save_file
-
     model = shutil.copytree(published["audioldm2"], folder / "model")
     assert cli.main([*music, "--model", "model"]) == 0
     assert "FAD" not in table(folder)["gaps", "dgg"]
@@ -188,14 +187,17 @@ def test_the_frechet_distance_between_shifted_sets_is_the_squared_shift():
 
 
 def test_evaluate_takes_pictures(folder, monkeypatch):
-    from geodesic_guidance.restore import presets
-
     monkeypatch.setattr(presets, "PICTURE_SIDE", 64)
+    monkeypatch.setattr(metrics, "FID_NETWORK", "timm/resnet18.a1_in1k")
     (folder / "photos").mkdir()
     Image.open(ROOT / "media/example.png").save("photos/a.JPG")
+    Image.open(ROOT / "media/example.png").convert("L").rotate(90).save("photos/b.png")
     tasks = ["--task", "super-resolution", "--task", "sketch"]
     assert cli.main(["evaluate", "photos", *QUICK, *tasks]) == 0
     lines = table(folder)
-    assert float(lines["super-resolution", "classical"]["PSNR"]) > 20
+    classical, noise = lines["super-resolution", "classical"], lines["sketch", "unguided"]
+    assert float(classical["PSNR"]) > 20
+    assert 0 < float(classical["LPIPS"]) < float(noise["LPIPS"])
+    assert float(classical["FID"]) > 0
     assert {("super-resolution", "ilvr"), ("sketch", "freedom")} <= lines.keys()
     assert ("sketch", "ilvr") not in lines

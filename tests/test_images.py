@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import timm
 import torch
 import transformers
 from hypothesis import given
@@ -22,7 +23,7 @@ from geodesic_guidance.image.guide import Term
 from geodesic_guidance.image.likeness import Identity, Parsing, Sketch, Style
 from geodesic_guidance.image.linear import Blur, Downscale, Grey, Hole
 from geodesic_guidance.image.picture import Picture, estimate_noise, luma, resize
-from geodesic_guidance.restore.images import restore
+from geodesic_guidance.restore.images import restore, whole_guide
 from geodesic_guidance.restore.recipes import Choices
 
 QUICK = Choices(steps=4)
@@ -74,8 +75,6 @@ def test_noise_is_measured_from_the_picture():
 
 
 def test_the_loss_stops_at_the_noise(photo, image_starter):
-    from geodesic_guidance.restore.images import whole_guide
-
     measurement = Measurement(photo).degraded_by(Blur(2.0)).with_noise(0.05, 0)
     recipe = QUICK.for_images("detail", by_network=False, in_pixels=True)
     guide = whole_guide([Term(measurement)], image_starter.codec, recipe, 0, 64)
@@ -192,8 +191,6 @@ def test_each_networks_loss_falls_under_guidance(request, photo, image_starter, 
 
 
 def test_preprocessing_is_the_networks_own(photo):
-    import timm
-
     name, pixels = "timm/resnet18.a1_in1k", resize(photo.pixels, (224, 224))[None]
     theirs = timm.create_model(f"hf-hub:{name}", pretrained=True, num_classes=0).eval()
     normalise = timm.data.create_transform(

@@ -16,9 +16,10 @@ from geodesic_guidance.audio.recording import Recording, resample
 from geodesic_guidance.audio.room import Room
 from geodesic_guidance.audio.spectra import Stft, low_pass, power
 from geodesic_guidance.audio.view import View
+from geodesic_guidance.cli import AUDIO_METHODS
 from geodesic_guidance.guidance.errors import GeodesicError
 from geodesic_guidance.restore.music import restore
-from geodesic_guidance.restore.recipes import Choices
+from geodesic_guidance.restore.recipes import METHODS, Choices
 
 QUICK = Choices(steps=4)
 TASKS = {
@@ -91,6 +92,24 @@ def test_guidance_lowers_each_distance(clip, starter, distance):
     assert guided < unguided
 
 
+@pytest.mark.parametrize("method", AUDIO_METHODS)
+@pytest.mark.parametrize("space", [{"recipe": "fast"}, {}, {"in_output": True}], ids=str)
+def test_default_strength_works_in_every_loss_space(clip, starter, method, space):
+    terms = [Term(damaged(first(clip, 0.6), "gaps"))]
+    chosen = METHODS[method](**{"rounds": 3} if method == "ditto" else {})
+    choices = Choices(method=chosen, steps=20, start=0.5, **space)
+    guided, unguided = (restore(terms, starter, replace(choices, strength=s)).loss for s in (1, 0))
+    assert guided < 0.95 * unguided
+
+
+def test_a_centred_voice_stays_centred_when_the_phase_is_lost(song, clip):
+    bed = resample(song.samples[:, -88_200:], song.rate, clip.rate)
+    mix = bed + 2 * clip.samples[:, :32_000]
+    out = restored(damaged(Recording(mix, clip.rate), "phase"), None)
+    before, after = ((x[0] - x[1]).std() / x.sum(0).std() for x in (mix, out))
+    assert after == pytest.approx(before, rel=0.25)
+
+
 def test_losses_add_with_their_weights(clip, starter):
     terms = [Term(damaged(clip, "gaps")), Term(damaged(clip, "bandwidth"), "waveform", weight=3)]
     view = starter.codec.view(clip)
@@ -157,7 +176,7 @@ def test_the_side_and_the_treble_follow_the_decoders_onsets():
 def test_bandwidth_over_many_windows_keeps_the_band_and_silence_and_does_not_pump(
     starter, rendering
 ):
-    steady = 0.1 * torch.randn(1, 8 * 16_000).cumsum(1).diff(prepend=torch.zeros(1, 1))
+    steady = 0.1 * torch.randn(1, 8 * 16_000)
     steady[:, :16_000] = 0
     measurement = Measurement(Recording(steady, 16_000)).degraded_by(Bandwidth(4000))
     choices = Choices(steps=10, window_seconds=2.56, render=rendering)

@@ -2,6 +2,7 @@ import re
 import uuid
 
 import pytest
+import torch
 from safetensors.torch import load_file, save_file
 
 from tools.graph import Graph
@@ -21,13 +22,9 @@ class Job(Graph):
         return self.add("ReadTensor", file=str(file), rate=rate)
 
     def audio(self, *recordings):
-        import torch
-
         return self.tensor(torch.stack([r.samples for r in recordings]), recordings[0].rate)
 
     def image(self, *pictures):
-        import torch
-
         return self.tensor(torch.stack([p.channels.movedim(0, -1) for p in pictures])).out(1)
 
     def music_model(self, name="starter"):

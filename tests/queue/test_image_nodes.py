@@ -73,6 +73,24 @@ def test_style_steers_the_stock_sampler_at_any_size(job, photo):
     assert not torch.allclose(guided[0], guided[1])
 
 
+def test_sampler_custom_takes_the_patched_model_too(job, photo):
+    guidance = {**job.image_model(), "loss": job.loss(job.image(photo), task="deblurring")}
+    anything = job.add("SmallModel", family="sd 1.5").out(2)
+    common = {
+        "positive": anything,
+        "negative": anything,
+        "cfg": 1.0,
+        "sampler": job.add("KSamplerSelect"),
+    }
+    common["sigmas"] = job.add("BasicScheduler", model=guidance["model"])
+    common["latent_image"] = job.add("EmptyLatentImage", width=64, height=64)
+    models = job.add("ApplyGuidance", **guidance), guidance["model"]
+    samples = (job.add("SamplerCustom", model=model, **common) for model in models)
+    decoded = job.tensors(*(job.add("VAEDecode", samples=s, vae=guidance["vae"]) for s in samples))
+    guided, plain = ((image[0].movedim(-1, 0) - photo.pixels).std() for image in decoded)
+    assert guided < 0.5 * plain
+
+
 def test_inpainting_asks_for_its_mask(job, photo):
     with pytest.raises(WorkflowError, match="needs a mask"):
         job.texts(job.add("DescribeDamage", source=job.image(photo), task="inpainting").out(1))

@@ -1,5 +1,6 @@
 """Wall time on the starters through each interface, start-up and detection included."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -61,10 +62,16 @@ def restore(name: str, source: Path, task: str, *options: str) -> Line:
     return command(name, "restore", *files_, "--task", task, "--model", "starter", *options)
 
 
-def queued(server: Server, name: str, file: Path, task: str, **settings: Any) -> Line:
+def queued(
+    server: Server, name: str, file: Path, task: str, native: Any = False, **settings: Any
+) -> Line:
     graph = Graph()
     if file.suffix == ".wav":
-        loader = graph.add("AudioLDM2Loader", model="starter")
+        if native:
+            loader = graph.add("RandomStableAudio")
+            settings["positive"] = loader.out(1)
+        else:
+            loader = graph.add("AudioLDM2Loader", model="starter")
         source, vae, kind = graph.add("LoadAudio", audio=file.name), loader.out(2), "DescribeDamage"
     else:
         loader = graph.add("GeodesicPixelModelLoader", model="starter")
@@ -95,6 +102,8 @@ def lines(song: Recording, base: Path, parts: list[str]) -> Iterator[Line]:
             source = write(base / "in.wav", song, "bandwidth", times)
             yield restore(f"song × {times}, bandwidth, 1 step", source, "bandwidth", "--steps", "1")
     if "nodes" in parts:
+        (base / "custom_nodes").mkdir()
+        shutil.copy(Path(__file__).with_name("stable_audio.py"), base / "custom_nodes")
         with running(base) as server:
             for task in TASKS:
                 yield queued(
@@ -104,6 +113,14 @@ def lines(song: Recording, base: Path, parts: list[str]) -> Iterator[Line]:
                 yield queued(
                     server, f"1 s, gaps, {method}", inputs / "gaps.wav", "gaps", method=method
                 )
+            for name, recipe in (
+                ("loading, fast", "fast"),
+                ("default", "default"),
+                ("fast", "fast"),
+            ):
+                title = f"Stable Audio Open, random weights, 1 s, gaps, 3 steps, {name}"
+                settings = {"native": True, "recipe": recipe, "steps": 3, "seed": len(name)}
+                yield queued(server, title, inputs / "gaps.wav", "gaps", **settings)
             whole = write(inputs / "song.wav", song, "gaps")
             yield queued(server, "song, gaps", whole, "gaps")
             yield queued(server, "song, gaps, new seed", whole, "gaps", seed=1)
