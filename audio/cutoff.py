@@ -22,7 +22,9 @@ RESAMPLER_WIDTHS = (0.04, 0.06, 0.08, 0.1, 0.13)
 BUTTERWORTH_ORDERS = (6, 8, 10, 12, 16)
 TYPICAL_SLOPE, SLOPE_SPREAD = -9, 5
 """Decibels an octave that music shows by itself."""
-BUMP_DB, BUMP_OCTAVES, PARTIAL_DB = 4, 0.5, 2
+BUMP_DB, BUMP_OCTAVES, PARTIAL_DB = 4, 0.5, 3.5
+DOUBT_DB = 25
+"""Each so many decibels down a cliff, the filters are a worse model of what is left."""
 
 
 class Cutoff(NamedTuple):
@@ -98,7 +100,9 @@ def _fit_filter(hertz: Array, levels: Array) -> Cutoff | None:
     octaves = np.log2(hertz / hertz[-1])
     bumps = BUMP_DB**2 * np.exp(-np.abs(octaves - octaves[:, None]) / BUMP_OCTAVES)
     covariance = 100**2 + SLOPE_SPREAD**2 * np.outer(octaves, octaves) + bumps
-    covariance += np.diag(PARTIAL_DB**2 * (1 + (np.median(levels) - levels).clip(0) / 10) ** 2)
+    covariance += np.diag(
+        PARTIAL_DB**2 * (1 + (np.median(levels) - levels).clip(0) / DOUBT_DB) ** 2
+    )
     music = levels - filters - TYPICAL_SLOPE * octaves
     best = int((music * np.linalg.solve(covariance, music.T).T).sum(1).argmin())
     if filters[best, -1] > -CLIFF_DB:

@@ -1,6 +1,6 @@
 """Guiding a model whose latent decodes to a mono 16 kHz mel: AudioLDM2 and MusicLDM."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,6 +10,7 @@ from torch.nn.functional import max_pool2d
 from ..guidance.guide import Part, Space, in_latent, total
 from ..guidance.loop import Objective
 from . import mel, render
+from .excerpt import Excerpt
 from .losses import Term, in_mel, in_waveform
 from .recording import Recording
 from .view import FRAMES_PER_LATENT, View
@@ -33,36 +34,25 @@ class MelCodec:
     def view(self, recording: Recording) -> View:
         return View.mono(recording)
 
-    def guide(
-        self, terms: Sequence[Term], space: Space, view: View, estimate: Tensor, settled: int
-    ) -> "MelGuide":
-        return MelGuide(self, terms, space, view, estimate, settled)
+    def guide(self, excerpt: Excerpt) -> "MelGuide":
+        return MelGuide(self, excerpt)
 
 
 class MelGuide:
-    """One window. The first `settled` samples of `estimate` are finished audio."""
-
     project = None
 
-    def __init__(
-        self,
-        codec: MelCodec,
-        terms: Sequence[Term],
-        space: Space,
-        view: View,
-        estimate: Tensor,
-        settled: int,
-    ) -> None:
-        self.codec, self.view, self.estimate = codec, view, estimate
-        self.log_mel = view.log_mel(estimate)
+    def __init__(self, codec: MelCodec, excerpt: Excerpt) -> None:
+        self.codec, self.view, self.estimate = codec, excerpt.view, excerpt.estimate
+        self.log_mel = self.view.log_mel(self.estimate)
         self.latent = codec.encode(self.log_mel)
-        self._settled = settled * mel.RATE // view.rate
-        self._parts = [Part(t.weight, t.space(space), self._distance(t, space)) for t in terms]
+        self._settled = excerpt.settled_for_prior
+        spaces = [(term, term.space(excerpt.space)) for term in excerpt.terms]
+        self._parts = [Part(t.weight, space, self._distance(t, space)) for t, space in spaces]
 
     def _distance(self, term: Term, space: Space) -> Objective:
         observed, device = term.measurement.observed.samples, self.latent.device
         settled_frames = max(0, self._settled - mel.N_FFT // 2) // mel.HOP
-        match term.space(space):
+        match space:
             case "latent":
                 unknown = ~term.measurement.known(self.log_mel.shape[1])
                 unknown[:settled_frames] = False

@@ -30,7 +30,7 @@ def parse_ranges(text: str) -> list[tuple[float, float]]:
     ranges = []
     for number, line in enumerate(text.removeprefix("\ufeff").splitlines(), start=1):
         line = line.strip()
-        if line.startswith(("\\", "#")):  # Audacity starts a label's frequency range with "\".
+        if line.startswith(("\\", "# ")):  # Audacity starts a label's frequency range with "\".
             continue
         entries = [line] if _AUDACITY_LABEL.fullmatch(line) else re.split(r";|,\s", line)
         for entry in filter(None, (entry.strip(" ,") for entry in entries)):

@@ -1,6 +1,6 @@
 """Guiding a model whose latent decodes to full-band stereo: Stable Audio and ACE-Step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,6 +10,7 @@ from torch.nn.functional import adaptive_max_pool1d, pad
 from ..guidance.guide import Part, Space, in_latent, total
 from ..guidance.loop import Objective
 from . import mel, render
+from .excerpt import Excerpt
 from .gaps import Gaps
 from .losses import Term, in_waveform
 from .recording import Recording
@@ -32,32 +33,20 @@ class WaveCodec:
     def view(self, recording: Recording) -> View:
         return View.full(recording, self.rate)
 
-    def guide(
-        self, terms: Sequence[Term], space: Space, view: View, estimate: Tensor, settled: int
-    ) -> "WaveGuide":
-        return WaveGuide(self, terms, space, view, estimate, settled)
+    def guide(self, excerpt: Excerpt) -> "WaveGuide":
+        return WaveGuide(self, excerpt)
 
 
 class WaveGuide:
-    """One window. The first `settled` samples of `estimate` are finished audio."""
-
     project = None
 
-    def __init__(
-        self,
-        codec: WaveCodec,
-        terms: Sequence[Term],
-        space: Space,
-        view: View,
-        estimate: Tensor,
-        settled: int,
-    ) -> None:
-        self.codec, self.view, self.estimate = codec, view, estimate
-        heard = self._heard(estimate)
+    def __init__(self, codec: WaveCodec, excerpt: Excerpt) -> None:
+        self.codec, self.view, self.estimate = codec, excerpt.view, excerpt.estimate
+        heard = self._heard(self.estimate)
         self._length = heard.shape[-1] + -heard.shape[-1] % codec.hop
         self.latent = codec.encode(pad(heard, (0, self._length - heard.shape[-1]))[None])
-        self._finished = heard[:, : settled * codec.rate // view.rate].to(self.latent.device)
-        self._parts = [Part(term.weight, *self._distance(term, space)) for term in terms]
+        self._finished = heard[:, : excerpt.settled_for_prior].to(self.latent.device)
+        self._parts = [Part(t.weight, *self._distance(t, excerpt.space)) for t in excerpt.terms]
 
     def _heard(self, samples: Tensor) -> Tensor:
         return self.view.waveform(samples).expand(2, -1)

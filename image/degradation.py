@@ -140,3 +140,8 @@ def crop(pixels: Tensor, size: Size) -> Tensor:
 def cut(pixels: Tensor, box: Box) -> Tensor:
     """A view of that part."""
     return pixels[..., slice(*box[0]), slice(*box[1])]
+
+
+def scaled(box: Box, scale: int) -> Box:
+    (top, bottom), (left, right) = box
+    return (scale * top, scale * bottom), (scale * left, scale * right)

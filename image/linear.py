@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import adaptive_max_pool2d
 
 from ..guidance.errors import GeodesicError
-from .degradation import Box, Degradation, cut
+from .degradation import Box, Degradation, cut, scaled
 from .picture import Size, fill_smoothly, gaussian_blur, luma, pad_to_multiple, resize, size_of
 
 LEAST_NOISE = 0.004
@@ -59,10 +59,8 @@ class Hole(Degradation):
         return adaptive_max_pool2d(self.mask.float(), size) > 0
 
     def excerpt(self, box: Box, size: Size) -> Self:
-        scale = -(-self.mask.shape[-1] // size[1])
-        (top, bottom), (left, right) = box
-        rows, columns = (scale * top, scale * bottom), (scale * left, scale * right)
-        return type(self)(cut(pad_to_multiple(self.mask.float(), scale), (rows, columns)) > 0)
+        scale = max(1, round(self.mask.shape[-1] / size[1]))
+        return type(self)(cut(self.lost((scale * size[0], scale * size[1])), scaled(box, scale)))
 
     def apply(self, pixels: Tensor) -> Tensor:
         return pixels * ~self.lost(size_of(pixels)).to(pixels.device)

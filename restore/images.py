@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..guidance.errors import GeodesicError
 from ..guidance.windows import Window, merge, plan
-from ..image.degradation import Box, Measurement, crop, cut
+from ..image.degradation import Measurement, crop, cut, scaled
 from ..image.guide import ImageCodec, ImageGuide, Term
 from ..image.picture import Picture, Size
 from ..priors.prior import Prior
@@ -132,20 +132,15 @@ def _walk(terms: Sequence[Term], codec: ImageCodec, tiles: list[Tile], sampler: 
     for rows, columns in tiles:
         box = (rows.start, rows.stop), (columns.start, columns.stop)
         local = [replace(t, measurement=m.excerpt(box)) for t, m in zip(terms, linear, strict=True)]
-        old, settled = (cut(whole, _scaled(box, scale)) for whole in (pixels, finished))
+        old, settled = (cut(whole, scaled(box, scale)) for whole in (pixels, finished))
         guide = ImageGuide(codec, local, sampler.recipe.space, old, settled.clone(), sampler.seed)
         new = guide.pixels(sampler.sample(guide))[0].cpu()
         # Over finished pixels the new tile fades in; elsewhere it is a better start than before.
         share = _fade_in(rows, scale)[:, None] * _fade_in(columns, scale)
         old.copy_(torch.lerp(old, new, torch.where(settled, share, 1)))
         kept = (rows.start, rows.keep[1]), (columns.start, columns.keep[1])
-        cut(finished, _scaled(kept, scale)).fill_(True)
+        cut(finished, scaled(kept, scale)).fill_(True)
     return pixels
-
-
-def _scaled(box: Box, scale: int) -> Box:
-    (top, bottom), (left, right) = box
-    return (scale * top, scale * bottom), (scale * left, scale * right)
 
 
 def _fade_in(window: Window, scale: int) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..audio.degradation import Measurement
+from ..audio.excerpt import Excerpt
 from ..audio.gaps import Gaps
 from ..audio.losses import Term
 from ..audio.mel_guide import MelCodec
@@ -74,7 +75,7 @@ def restore(
     def guided(index: int, estimate: Tensor) -> Tensor:
         at = windows[index]
         local = [replace(t, measurement=t.measurement.excerpt(at.start, at.stop)) for t in terms]
-        guide = codec.guide(local, recipe.space, view, estimate, at.settled)
+        guide = codec.guide(Excerpt(local, recipe.space, view, estimate, at.settled))
         return _render(guide.render(sampler.sample(guide)), local[0].measurement, recipe, codec)
 
     restored = _walk(measurement, windows, guided, recipe.keeps_measured)
@@ -91,7 +92,7 @@ def whole_guide(terms: Sequence[Term], codec: AudioCodec, recipe: Recipe) -> Gui
             f"Trim it to {LONGEST_WHOLE_SECONDS} s, or use GuidedSampler, which takes whole songs."
         )
     estimate = terms[0].measurement.estimate()
-    return codec.guide(terms, recipe.space, codec.view(observed), estimate, 0)
+    return codec.guide(Excerpt(terms, recipe.space, codec.view(observed), estimate))
 
 
 def _plan(measurement: Measurement, seconds: float, everything: bool) -> list[Window]:

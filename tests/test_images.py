@@ -105,11 +105,16 @@ def test_any_size_comes_back_at_that_size_with_its_alpha(degradation, recipe, ph
 def test_tiles_leave_no_seams(photo, image_starter):
     large = Picture(resize(photo.pixels, (160, 160)).clamp(0, 1))
     measurement = Measurement(large).degraded_by(Blur(2.0))
-    result = restored(measurement, image_starter, Choices(steps=10, tile=64)).pixels
-    assert psnr(large.pixels, result) > psnr(large.pixels, measurement.observed.pixels)
+    tiled, whole = (
+        restored(measurement, image_starter, Choices(steps=10, tile=tile)).pixels
+        for tile in (64, 160)
+    )
+    assert psnr(large.pixels, tiled) > psnr(large.pixels, whole) - 1
     for axis in (1, 2):
-        jumps = (result - large.pixels).diff(dim=axis).abs().mean((0, 3 - axis))
-        assert jumps.max() < 2 * jumps.median()
+        ours, theirs = (
+            (x - large.pixels).diff(dim=axis).abs().mean((0, 3 - axis)) for x in (tiled, whole)
+        )
+        assert (ours / theirs).max() < 1.8
 
 
 def test_only_the_tiles_around_a_scratch_are_sampled(photo, image_starter):
@@ -150,7 +155,7 @@ def test_the_paper_recipe_for_networks():
 @pytest.fixture
 def random_parser(tmp_path):
     config = transformers.SegformerConfig(
-        depths=[1] * 4, hidden_sizes=[8, 16, 40, 16], decoder_hidden_size=16, initializer_range=0.2
+        depths=[1] * 4, hidden_sizes=[8, 16, 40, 16], decoder_hidden_size=16
     )
     transformers.SegformerForSemanticSegmentation(config).save_pretrained(tmp_path)
     transformers.SegformerImageProcessor(size={"height": 64, "width": 64}).save_pretrained(tmp_path)

@@ -116,8 +116,7 @@ def test_the_check_for_published_weights_runs_on_the_starter(tmp_path, monkeypat
     results = dict(cells)
     assert ["20 ms gap", "fast"] in cells
     assert float(results["round trip: mel error, nepers"]) < 0.2
-    # The starter was trained with four heads, and the check must notice another number.
-    assert (
-        results["denoising error: as the pack runs it"]
-        != results["denoising error: heads [1, 1, 3, 4]"]
-    )
+    # The starter attends only at 128 channels, where both conventions give it four heads.
+    ours = results["denoising error: as the pack runs it"]
+    assert ours == results["denoising error: heads [1, 1, 3, 4]"]
+    assert ours != results["denoising error: centred STFT"]

@@ -9,6 +9,7 @@ from geodesic_guidance.audio import damage, metrics, render
 from geodesic_guidance.audio.bandwidth import Bandwidth
 from geodesic_guidance.audio.decay import Decay
 from geodesic_guidance.audio.degradation import Measurement
+from geodesic_guidance.audio.excerpt import Excerpt
 from geodesic_guidance.audio.gaps import Gaps
 from geodesic_guidance.audio.losses import FEATURES, Term
 from geodesic_guidance.audio.phase import LostPhase
@@ -113,11 +114,9 @@ def test_a_centred_voice_stays_centred_when_the_phase_is_lost(song, clip):
 def test_losses_add_with_their_weights(clip, starter):
     terms = [Term(damaged(clip, "gaps")), Term(damaged(clip, "bandwidth"), "waveform", weight=3)]
     view = starter.codec.view(clip)
-    guides = [
-        starter.codec.guide(t, "mel", view, clip.samples, 0) for t in (terms, terms[:1], terms[1:])
-    ]
-    unweighted = starter.codec.guide([replace(terms[1], weight=1)], "mel", view, clip.samples, 0)
-    both, one, other, plain = (g.loss(guides[0].latent).item() for g in (*guides, unweighted))
+    sets = terms, terms[:1], terms[1:], [replace(terms[1], weight=1)]
+    guides = [starter.codec.guide(Excerpt(some, "mel", view, clip.samples)) for some in sets]
+    both, one, other, plain = (guide.loss(guide.latent).item() for guide in guides)
     assert both == pytest.approx(one + other)
     assert other == pytest.approx(3 * plain)
 

@@ -32,6 +32,7 @@ def test_several_ranges():
     ("text", "message"),
     [
         ("1-2\n3-2.5", "Line 2.*end after it starts"),
+        ("#N/A\t3.0\tclick", "not a time range"),
         ("soon", "not a time range"),
         ("2.5", "not a time range"),
         ("1,200-1,300", "decimals or thousands"),

@@ -1,5 +1,9 @@
 """Gradients inside ComfyUI's sampling call, where every weight is an inference tensor."""
 
+import gc
+import weakref
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -16,7 +20,7 @@ from geodesic_guidance.guidance.ditto import Recomputed
 from geodesic_guidance.guidance.errors import GeodesicError
 from geodesic_guidance.guidance.loop import Problem, differentiate
 from geodesic_guidance.guidance.methods import DGG
-from geodesic_guidance.guidance.schedule import descend
+from geodesic_guidance.guidance.schedule import descend, seeded_noise
 from geodesic_guidance.image import degradation as image
 from geodesic_guidance.image.guide import Term as ImageTerm
 from geodesic_guidance.image.linear import Blur
@@ -192,3 +196,21 @@ def test_equal_prompts_cost_one_pass():
     same = small_models.conditioning("sd 1.5", 0)
     assert Prompts.of(model, prompts.pair[0], same, 3.5).cfg == 1
     assert Prompts.of(model, *prompts.pair, 3.5).cfg == 3.5
+
+
+def test_cancel_takes_effect_within_a_step_and_frees_the_run(inside):
+    passes = []
+
+    def cancelled(problem, x, level):
+        def observe(estimate, loss):
+            passes.append(weakref.ref(estimate))
+            model_management.interrupt_current_processing()
+
+        noise = seeded_noise(x, 0)
+        return DGG(through_model=True).solve(replace(problem, noise=noise, observe=observe))
+
+    with suppress(model_management.InterruptProcessingException):
+        inside("sd 1.5", cancelled)
+    gc.collect()
+    assert [estimate() for estimate in passes] == [None]
+    assert not model_management.in_training

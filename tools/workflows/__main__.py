@@ -36,6 +36,7 @@ def main(names: list[str]) -> None:
             write(graph)
             paragraphs = (inspect.getdoc(write) or "").split("\n\n")
             note = "\n\n".join(paragraph.replace("\n", " ") for paragraph in paragraphs)
+            editor.open({"nodes": [], "links": [], "version": 0.4})  # Drops the last previews.
             editor.page.evaluate(
                 build, {"nodes": graph.nodes, "groups": graph.groups, "note": note}
             )

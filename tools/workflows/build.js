@@ -8,7 +8,6 @@
     graph.add(node);
     return node;
   };
-  graph.clear();
 
   const made = {};
   for (const [id, { class_type, inputs, _meta }] of Object.entries(nodes)) {
