@@ -100,9 +100,8 @@ def _fit_filter(hertz: Array, levels: Array) -> Cutoff | None:
     octaves = np.log2(hertz / hertz[-1])
     bumps = BUMP_DB**2 * np.exp(-np.abs(octaves - octaves[:, None]) / BUMP_OCTAVES)
     covariance = 100**2 + SLOPE_SPREAD**2 * np.outer(octaves, octaves) + bumps
-    covariance += np.diag(
-        PARTIAL_DB**2 * (1 + (np.median(levels) - levels).clip(0) / DOUBT_DB) ** 2
-    )
+    doubt = 1 + (np.median(levels) - levels).clip(0) / DOUBT_DB
+    covariance += np.diag((PARTIAL_DB * doubt) ** 2)
     music = levels - filters - TYPICAL_SLOPE * octaves
     best = int((music * np.linalg.solve(covariance, music.T).T).sum(1).argmin())
     if filters[best, -1] > -CLIFF_DB:

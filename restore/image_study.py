@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 import torch
 from PIL import Image, ImageOps
@@ -25,7 +25,7 @@ from ..priors.standalone import pixel_prior
 from . import presets
 from .evaluation import Row, Scores, Study, fingerprint
 from .images import restore
-from .recipes import Choices
+from .recipes import Choices, Lost
 
 Damaged = Measurement | Likeness
 ImageRow = Row[Damaged, Picture]
@@ -99,8 +99,11 @@ class ImageRows:
             tiled = replace(choices, tile=presets.PICTURE_SIDE)
             return restore([Term(damaged, augmentations=copies)], self.prior, tiled).result
 
-        recipe = choices.for_images("detail", by_network=False, in_pixels=True)
-        return Row(name, run, f"{self.model} {recipe} {choices.seed} {copies}")
+        recipes = [
+            choices.for_images(lost, by_network=lost == "everything", in_pixels=True)
+            for lost in get_args(Lost)
+        ]
+        return Row(name, run, f"{self.model} {recipes} {choices.seed} {copies}")
 
 
 def _linear(damaged: Damaged) -> Measurement:

@@ -106,14 +106,12 @@ def test_tiles_leave_no_seams(photo, image_starter):
     large = Picture(resize(photo.pixels, (160, 160)).clamp(0, 1))
     measurement = Measurement(large).degraded_by(Blur(2.0))
     tiled, whole = (
-        restored(measurement, image_starter, Choices(steps=10, tile=tile)).pixels
+        restored(measurement, image_starter, Choices(steps=10, tile=tile)).pixels - large.pixels
         for tile in (64, 160)
     )
-    assert psnr(large.pixels, tiled) > psnr(large.pixels, whole) - 1
+    assert tiled.norm() < 1.12 * whole.norm()
     for axis in (1, 2):
-        ours, theirs = (
-            (x - large.pixels).diff(dim=axis).abs().mean((0, 3 - axis)) for x in (tiled, whole)
-        )
+        ours, theirs = (x.diff(dim=axis).abs().mean((0, 3 - axis)) for x in (tiled, whole))
         assert (ours / theirs).max() < 1.8
 
 

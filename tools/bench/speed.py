@@ -1,26 +1,23 @@
 """Time and memory for 5 s of audio, from audio in to audio out, beside the DGG authors' run."""
 
-import gc
 import json
 import tempfile
-import threading
 import time
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-import psutil
 import torch
 from torch import Tensor
 
 from geodesic_guidance.audio.losses import Term, in_waveform
 from geodesic_guidance.audio.recording import Recording
-from geodesic_guidance.guidance.loop import Problem
+from geodesic_guidance.guidance.loop import Problem, ignore
 from geodesic_guidance.guidance.methods import DGG
 from geodesic_guidance.guidance.schedule import Level, descend, seeded_noise
 from geodesic_guidance.guidance.step_sizes import PAPER_STEPS
@@ -47,8 +44,6 @@ def now() -> float:
 class Run:
     ticks: list[float] = field(default_factory=list)
     seconds: float = 0.0
-    working_bytes: int = 0
-    """The peak above what was in use before: the weights are not in it."""
 
     def tick(self, *_: object) -> None:
         self.ticks.append(now())
@@ -58,30 +53,26 @@ class Run:
         return median(b - a for a, b in pairwise(self.ticks))
 
     def measure(self, job: Callable[[], object]) -> None:
-        on_gpu, process, done = DEVICE.type == "cuda", psutil.Process(), threading.Event()
-        gc.collect()
-        if on_gpu:
-            torch.cuda.reset_peak_memory_stats()
-
-        def used() -> int:
-            return torch.cuda.max_memory_allocated() if on_gpu else int(process.memory_info().rss)
-
-        def poll() -> None:
-            while not done.wait(0.02):
-                self.working_bytes = max(self.working_bytes, used() - before)
-
-        before, began = used(), now()
-        threading.Thread(target=poll, daemon=True).start()
+        began = now()
         job()
         self.seconds = now() - began
-        done.set()
 
 
-def authors_run(checkpoint: FullSize, clip: Recording) -> Run:
+def working_megabytes(job: Callable[[], object]) -> int:
+    """The peak of what torch allocates for `job` on the device. Weights are not in it."""
+    with torch.profiler.profile(profile_memory=True) as profile:
+        job()
+    recorded: Any = profile.profiler
+    events = sorted(recorded.kineto_results.events(), key=lambda event: event.start_ns())
+    on_device = (e for e in events if e.device_type().name.lower() == DEVICE.type)
+    return int(max(accumulate(e.nbytes() for e in on_device if e.name() == "[memory]"))) // 10**6
+
+
+def authors_run(checkpoint: FullSize, clip: Recording) -> tuple[Run, int]:
     """Their step: a UNet batch of two for CFG, then the loss through decoder and vocoder and back.
 
     It runs on diffusers' unchanged components, in fp16 on a GPU as theirs does. The first step
-    only warms up.
+    only warms up. Returns the run and its working memory.
     """
     dtype = torch.float16 if DEVICE.type == "cuda" else torch.float32
     unet, vae, vocoder = (checkpoint.load(n, dtype).to(DEVICE) for n in ("unet", "vae", "vocoder"))
@@ -108,7 +99,8 @@ def authors_run(checkpoint: FullSize, clip: Recording) -> Run:
     )
     run.measure(partial(DGG().solve, problem))
     run.seconds = PAPER_STEPS * run.step_seconds
-    return run
+    one_step = replace(problem, levels=problem.levels[:2], observe=ignore)
+    return run, working_megabytes(partial(DGG().solve, one_step))
 
 
 class Clocked(torch.nn.Module):
@@ -127,20 +119,23 @@ def main(args: Namespace) -> None:
     clip = music_study.load(ROOT / "media/example.flac")
     with tempfile.TemporaryDirectory() as folder:
         checkpoint = FullSize.save(Path(folder))
-        theirs = authors_run(checkpoint, clip)
+        theirs, their_memory = authors_run(checkpoint, clip)
         prior: Any = music_prior(checkpoint)
         prior.unet = clock = Clocked(prior.unet)
-        music.restore([Term(music_study.TASKS["gaps"](clip))], prior, Choices(steps=1))
+        memory = {"authors'": their_memory}
+        for recipe in ("default", "fast"):  # This also warms up.
+            terms = [Term(music_study.TASKS["gaps"](clip))]
+            job = partial(music.restore, terms, prior, Choices(recipe, steps=1))
+            memory[recipe] = working_megabytes(job)
 
         def line(recipe: str, task: str, run: Run) -> dict[str, Any]:
             return {
                 "recipe": recipe,
                 "task": task,
-                "total, s": round(run.seconds, 1),
+                "total, s": f"{run.seconds:.1f}",
                 "speed-up": round(theirs.seconds / run.seconds, 1),
                 "a step, s": run.step_seconds,
-                "a step's speed-up": round(theirs.step_seconds / run.step_seconds, 2),
-                "working memory, MB": run.working_bytes // 10**6,
+                "a step's speed-up": f"{theirs.step_seconds / run.step_seconds:.2f}",
             }
 
         table: Table = [
@@ -165,5 +160,6 @@ def main(args: Namespace) -> None:
     )
     print(f"Full-size AudioLDM2 with random weights, 5 s of audio, {device}.\n")
     print(as_markdown(table))
+    print("\nWorking memory, MB:", ", ".join(f"{name} {mb}" for name, mb in memory.items()))
     if args.json:
         print(json.dumps(ratios))
