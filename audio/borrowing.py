@@ -12,8 +12,8 @@ HOP_SECONDS = 0.01
 EDGE_FRAMES = 2
 """Frames this near a gap are not evidence of anything."""
 MATCH_FRAMES = 30
-MIRROR_SECONDS = 0.1
-LEVELLING_FRAMES = 61
+MIRROR_SECONDS = 0.03
+LEVELLING_FRAMES = 151
 
 
 def borrow(samples: Tensor, rate: int, gaps: Sequence[Span]) -> Tensor:
@@ -76,7 +76,7 @@ def _best_shift(features: Tensor, known: Tensor, first: int, last: int) -> tuple
 
     running = torch.cat([torch.zeros(1, features.shape[1]), features.cumsum(0)])
     colour = (running[last + shifts] - running[first + shifts]) / (last - first)
-    best = (mismatch + (colour - weights @ features[context]).square().sum(1)).argmin()
+    best = (mismatch + 0.3 * (colour - weights @ features[context]).square().sum(1)).argmin()
     return int(shifts[best]), float(mismatch[best] / typical)
 
 
