@@ -112,5 +112,5 @@ def _restore(
         prior = HostPrior(model, vae, audio_codec(model, vae), choices.for_music(), prompts)
         return music.restore(terms, prior, choices, watch)
     codec = image_codec(model, vae)
-    recipe = images.recipe_for(terms, codec, choices)
+    recipe = images.recipe_for(terms, choices)
     return images.restore(terms, HostPrior(model, vae, codec, recipe, prompts), choices, watch)

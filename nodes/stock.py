@@ -21,10 +21,12 @@ from .sockets import CATEGORY, Loss, for_each, guidance_inputs
 
 
 def _recipe(loss: Loss, model: Any, vae: Any, choices: Choices) -> Recipe:
+    """Building the codec refuses a wrong model now, at this node, and not in the sampler."""
     if isinstance(loss[0][0], Term):
         audio_codec(model, vae)
         return choices.for_music()
-    return images.recipe_for(loss[0], image_codec(model, vae), choices)
+    image_codec(model, vae)
+    return images.recipe_for(loss[0], choices)
 
 
 @torch.inference_mode(False)

@@ -100,8 +100,7 @@ class ImageRows:
             return restore([Term(damaged, augmentations=copies)], self.prior, tiled).result
 
         recipes = [
-            choices.for_images(lost, by_network=lost == "everything", in_pixels=True)
-            for lost in get_args(Lost)
+            choices.for_images(lost, by_network=lost == "everything") for lost in get_args(Lost)
         ]
         return Row(name, run, f"{self.model} {recipes} {choices.seed} {copies}")
 

@@ -22,12 +22,12 @@ Tile = tuple[Window, Window]
 """Rows and columns of the observed picture."""
 
 
-def recipe_for(terms: Sequence[Term], codec: ImageCodec, choices: Choices) -> Recipe:
+def recipe_for(terms: Sequence[Term], choices: Choices) -> Recipe:
     linear = _linear(terms)
     lost: Lost = "everything"
     if linear:
         lost = "content" if any(d.discards for d in linear[0].degradations) else "detail"
-    return choices.for_images(lost, by_network=len(linear) < len(terms), in_pixels=codec.is_pixels)
+    return choices.for_images(lost, by_network=len(linear) < len(terms))
 
 
 @torch.inference_mode(False)
@@ -37,7 +37,7 @@ def restore(
 ) -> Restoration[Picture]:
     """Restore the first linear measurement or, with none, make a picture like the references."""
     codec, linear = prior.codec, _linear(terms)
-    recipe, side = recipe_for(terms, codec, choices), choices.tile or codec.tile
+    recipe, side = recipe_for(terms, choices), choices.tile or codec.tile
     if linear and not linear[0].lost().any():
         return Restoration(linear[0].observed, NOTHING_TO_REPAIR)
     if recipe.name == "paper":

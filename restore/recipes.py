@@ -22,8 +22,6 @@ MOST_STEPS = 1000
 MOST_STRENGTH = 100
 FINE_START, FINE_TEMPERATURE = 0.15, 0.85
 """Where a picture has lost only its fine detail, the classical estimate is nearly right."""
-LATENT_REPEATS = 1
-"""Time travel for a latent model on a linear image task."""
 
 
 @dataclass(frozen=True)
@@ -99,14 +97,14 @@ class Choices:
             return replace(recipe, method=method, steps=self.steps or 20)
         return recipe
 
-    def for_images(self, lost: Lost, *, by_network: bool, in_pixels: bool) -> Recipe:
+    def for_images(self, lost: Lost, *, by_network: bool) -> Recipe:
         recipe = IMAGES[RECIPES.index(self.recipe)]
         if lost == "everything":
             recipe = replace(recipe, start=1, keeps_measured=False)
         elif lost == "detail" and recipe.keeps_measured:
             recipe = replace(recipe, start=FINE_START, temperature=FINE_TEMPERATURE)
         recipe = self._over(recipe, _IMAGE_PAPER)
-        method, repeats = recipe.method, 1 if in_pixels or by_network else LATENT_REPEATS
+        method, repeats = recipe.method, 1
         if by_network and recipe.name == "paper":
             repeats = 3
             if isinstance(method, DiffuseGuide):

@@ -72,7 +72,7 @@ def inside(song, photo):
         else:
             terms = [ImageTerm(image.Measurement(photo).degraded_by(Blur(1)), augmentations=0)]
             codec = image_codec(model, vae)
-            recipe = images.recipe_for(terms, codec, THROUGH)
+            recipe = images.recipe_for(terms, THROUGH)
             guide = images.whole_guide(terms, codec, recipe, 0, 64)
         prior = HostPrior(change(model), vae, codec, recipe, prompts)
         levels = descend(prior.levels, 3, 0.5)

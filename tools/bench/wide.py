@@ -147,4 +147,8 @@ def main(args: Namespace) -> None:
     if not args.song:
         song = Recording(song.samples.repeat(1, 16), song.rate)
     with tempfile.TemporaryDirectory() as base:
-        print(as_markdown(list(lines(song, Path(base), args.part or ["short", "long", "nodes"]))))
+        table = []
+        for line in lines(song, Path(base), args.part or ["short", "long", "nodes"]):
+            print(*line.values(), file=sys.stderr, flush=True)
+            table.append(line)
+    print(as_markdown(table))
