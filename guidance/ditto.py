@@ -1,8 +1,7 @@
 """DITTO (Novack et al., 2024): gradient descent on the starting noise, through the whole run."""
 
-import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -33,6 +32,13 @@ class Recomputed(torch.autograd.Function):
             return torch.autograd.grad(ctx.denoise(x, ctx.level), x, gradients)[0], None, None
 
 
+class Round(NamedTuple):
+    noise: Tensor
+    result: Tensor
+    loss: Tensor
+    gradient: Tensor
+
+
 @dataclass(frozen=True, kw_only=True)
 class DITTO(Method):
     name = "ditto"
@@ -56,23 +62,34 @@ class DITTO(Method):
         lean = replace(problem, denoise=lambda x, at: Recomputed.apply(x, at, problem.denoise))
         # From a = 0, a fully stochastic first step would erase the noise being optimised.
         eta = self.eta if problem.levels[0].a else 0.0
-        noise = problem.noise(0)
+        noise, best, trust = problem.noise(0), None, torch.tensor(1.0)
         for done in range(self._rounds):
             last = done == self._rounds - 1
             noise = noise.detach().requires_grad_(not last)
             with torch.set_grad_enabled(not last):
                 result = sample(lean, problem.start(noise), None, eta=eta)
                 loss = problem.objective(result)
-                gradient = None if last else torch.autograd.grad(loss.sum(), noise)[0]
+                gradient = noise * 0 if last else torch.autograd.grad(loss.sum(), noise)[0]
             require_finite(f"the last step of round {done + 1}", loss, gradient)
             problem.observe(result.detach(), loss.detach())
-            if gradient is not None:
-                noise = noise.detach() - self.strength * self._size(loss, gradient, done) * gradient
-        return result.detach()
+            tried = Round(
+                *(x.detach() for x in (noise, result, loss.view_as(norm(noise)), gradient))
+            )
+            if best is None or self.raw_step is not None:
+                best = tried
+            else:  # A step that made an item worse is taken back, and tried again shorter.
+                better = tried.loss < best.loss
+                best = Round(
+                    *(torch.where(better, *pair) for pair in zip(tried, best, strict=True))
+                )
+                trust = torch.where(better, trust, trust / 3)
+            noise = best.noise - self.strength * trust * self._size(best) * best.gradient
+        assert best
+        return best.result
 
-    def _size(self, loss: Tensor, gradient: Tensor, done: int) -> Tensor | float:
-        """Unless raw, Polyak's step, within a shrinking fraction of the noise's own length."""
+    def _size(self, start: Round) -> Tensor | float:
+        """Unless raw, Polyak's step, within a quarter of the noise's own length."""
         if self.raw_step is not None:
             return self.raw_step
-        longest = 0.25 * (1 - done / self._rounds) * math.sqrt(gradient[0].numel())
-        return torch.minimum(polyak(loss.detach(), gradient), ratio(longest, norm(gradient)))
+        longest = ratio(norm(start.noise) / 4, norm(start.gradient))
+        return torch.minimum(polyak(start.loss, start.gradient), longest)

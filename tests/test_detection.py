@@ -55,12 +55,16 @@ def test_a_cutoff_is_found(song, cutoff, silence):
     assert find_cutoff(like(song, sixteen_bits)).corner == pytest.approx(cutoff, rel=0.05)
 
 
-def test_a_soft_filter_is_repaired_from_its_knee_but_never_far_below(song):
-    soft = signal.sosfilt(signal.butter(8, 4000, fs=song.rate, output="sos"), song.samples)
+def test_a_resamplers_slope_is_repaired_from_its_knee_but_never_far_below(song):
+    soft = signal.resample_poly(signal.resample_poly(song.samples, 80, 441, 1), 441, 80, 1)
     dull = like(song, torch.tensor(soft).float())
-    # A gentle slope is hard to tell from the music's own.
-    assert find_cutoff(dull).corner == pytest.approx(4000, rel=0.1)
-    assert 3600 <= damage.bandwidth(dull, 4000).degradation.cutoff < 4000
+    assert find_cutoff(dull).corner == pytest.approx(4000, rel=0.05)
+    assert 3600 <= damage.bandwidth(dull, 4000).degradation.cutoff < 3950
+
+
+def test_a_gentle_filter_is_found_roughly(song):
+    soft = signal.sosfilt(signal.butter(8, 4000, fs=song.rate, output="sos"), song.samples)
+    assert find_cutoff(like(song, torch.tensor(soft))).corner == pytest.approx(4000, rel=0.1)
 
 
 def test_full_band_audio_has_no_cutoff(song, clip):

@@ -135,6 +135,11 @@ def test_clipping_bounds_what_diffuseguide_sees():
     torch.testing.assert_close(DiffuseGuide(clip=0.2).solve(weighted), DiffuseGuide().solve(signs))
 
 
+def test_ditto_takes_back_a_step_that_overshoots():
+    reckless, unguided = (DITTO(strength=s).solve(problem(5)) for s in (100, 0))
+    assert problem().objective(reckless) < problem().objective(unguided)
+
+
 def test_ditto_keeps_one_latent_a_step_and_none_of_the_denoisers_activations():
     def peak(steps):
         live, most = [], [0]

@@ -186,7 +186,8 @@ def test_bandwidth_over_many_windows_keeps_the_band_and_silence_and_does_not_pum
     stft = Stft.at(16_000)
     energy = power(stft(out[:, 20_000:]))
     new_band = 10 * energy[stft.hertz > 4100].sum(0).log10().unfold(0, 8, 4).mean(1)
-    assert (new_band - new_band.median()).abs().max() < 3.5
+    assert new_band.diff().abs().max() < 2  # dB. A seam would be a step or a dip.
+    assert new_band.std() < 1.5
     spectrum = 10 * energy.mean(1).log10()
     at_cutoff, above = (spectrum[(stft.hertz - f).abs() < 100] for f in (4000, 4300))
     assert at_cutoff.min() > above.mean() - 4
