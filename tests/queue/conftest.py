@@ -52,6 +52,17 @@ class Job(Graph):
         reports = self.texts(*(sampler.out(2) for sampler in samplers))
         return [float(re.search(r"Loss (\S+)\.", report)[1]) for report in reports]
 
+    def assert_each_lowers_the_loss(self, methods, common):
+        variants = [{"method": name} for name in methods if name != "ditto"]
+        variants.append({"method": "dgg", "method__through_model": True})
+        ditto = {"method": "ditto", "method__rounds": 5}  # Its unguided run is the one with η = 0.
+        runs = [{"strength": 0}, {**ditto, "strength": 0}, ditto, *variants]
+        unguided, plain_ddim, optimised, *guided = self.losses(
+            *(self.add("GuidedSampler", **common, **settings) for settings in runs)
+        )
+        assert max(guided) < unguided
+        assert optimised < plain_ddim
+
 
 @pytest.fixture
 def job(server):

@@ -30,13 +30,7 @@ def test_the_quick_start_runs(server):
 def test_every_method_lowers_every_tasks_loss(job, photo, task):
     loss = job.loss(job.image(photo), task=task, **TASKS[task], noise=0.025)
     common = {**job.image_model(), "loss": loss, "steps": 10, "start": 1}
-    variants = [{"method": name} for name in cli.METHODS if name != "ditto"]
-    variants.append({"method": "ditto", "method__rounds": 3})
-    samplers = [
-        job.add("GuidedSampler", **common, **settings) for settings in [{"strength": 0}, *variants]
-    ]
-    unguided, *guided = job.losses(*samplers)
-    assert max(guided) < unguided
+    job.assert_each_lowers_the_loss(cli.METHODS, common)
 
 
 def test_a_batch_with_alpha_and_a_painted_mask_keeps_every_other_pixel(job, photo):

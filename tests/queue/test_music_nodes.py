@@ -73,15 +73,7 @@ def test_every_method_lowers_every_tasks_loss(job, short, task):
         "steps": 12,
         "start": 1,
     }
-    variants = [{"method": name} for name in cli.AUDIO_METHODS if name != "ditto"]
-    variants.append({"method": "dgg", "method__through_model": True})
-    ditto = {"method": "ditto", "method__rounds": 5}  # Its unguided run is the one with η = 0.
-    runs = [{"strength": 0}, {**ditto, "strength": 0}, ditto, *variants]
-    unguided, plain_ddim, optimised, *guided = job.losses(
-        *(job.add("GuidedSampler", **common, **settings) for settings in runs)
-    )
-    assert max(guided) < unguided
-    assert optimised < plain_ddim
+    job.assert_each_lowers_the_loss(cli.AUDIO_METHODS, common)
 
 
 def test_an_unwired_prompt_is_the_empty_text_and_a_real_one_counts(job, short):
