@@ -1,6 +1,9 @@
 """The `geodesic` command's arguments. The work is imported late, so that --help answers at once."""
 
 import argparse
+import atexit
+import gc
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -90,3 +93,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("geodesic: interrupted.", file=sys.stderr)
         return 130
     return 0
+
+
+def run() -> int:
+    """`main`, in a process of its own."""
+    # Collecting among the million objects of torch and diffusers is a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("DIFFUSERS_VERBOSITY", "error")
+    return main()

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from huggingface_hub import utils as hub_utils
 from huggingface_hub.constants import HF_HOME
 from tqdm import tqdm
 
@@ -18,7 +19,7 @@ from .priors.checkpoint import Checkpoint
 from .priors.music import MusicCheckpoint
 from .priors.pixels import PixelCheckpoint
 from .priors.standalone import music_prior
-from .restore import evaluation, music, music_study
+from .restore import evaluation, music
 from .restore.recipes import METHODS, Choices
 from .restore.sampling import Update
 
@@ -35,7 +36,17 @@ _TASK_OF = {
 
 
 def checkpoint(kind: type[Kind], name: str | None) -> Kind:
+    _hide_loading_bars()
     return kind(kind.catalogue.locate(name or kind.catalogue.default, DOWNLOADS))
+
+
+def _hide_loading_bars() -> None:
+    """transformers draws one for each network, even into a log. Its switch also hides downloads."""
+    from transformers.utils.logging import disable_progress_bar
+
+    if not hub_utils.are_progress_bars_disabled():
+        disable_progress_bar()
+        hub_utils.enable_progress_bars()
 
 
 def restore(args: Namespace) -> None:
@@ -104,6 +115,8 @@ def evaluate(args: Namespace) -> None:
     choices = Choices(args.recipe, steps=args.steps, seed=args.seed)
     study: evaluation.Study[Any, Any]
     if found := files_in(args.folder, files.SUFFIXES, args.limit):
+        from .restore import music_study
+
         tasks = known(args.task or music_study.PAPER_TASKS, music_study.TASKS)
         rows = evaluation.sampled_rows(choices, args.method or music_study.METHODS)
         study = music_study.study(checkpoint(MusicCheckpoint, args.model), tasks, rows)

@@ -112,12 +112,15 @@ def _walk(
 ) -> Recording:
     """Each window starts from the finished audio before it, then the classical estimate."""
     rate, output = measurement.observed.rate, measurement.observed.samples.clone()
+    # Vectorised kernels round each channel a little differently, and iterating magnifies that.
+    twins = [next(i for i, other in enumerate(output) if other.equal(own)) for own in output]
     for index, window in enumerate(windows):
         here = measurement.excerpt(window.start, window.stop)
         so_far = output[:, window.start : window.stop].float()
         estimate = splice(so_far, here.estimate(), window.settled, rate)
         restored = splice(so_far, improve(index, estimate), window.settled, rate)
-        _write(output, window, here.put_back(restored) if keep_measured else restored, rate)
+        restored = here.put_back(restored) if keep_measured else restored
+        _write(output, window, restored[twins], rate)
     return Recording(output, rate)
 
 

@@ -86,7 +86,7 @@ def test_the_command_works_from_a_wheel_outside_the_checkout(tmp_path):
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0, done.stderr
+    assert (done.returncode, done.stderr) == (0, "")
     assert str(site) in done.stdout
     assert soundfile.info(site / "out.flac").duration == 8
 

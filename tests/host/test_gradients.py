@@ -88,9 +88,12 @@ def inside(song, photo):
 
 
 def assert_matches_differences(function, x, gradient):
-    """Along the gradient, and along it with half its elements zeroed."""
+    """Along the gradient, and along it with half its elements zeroed.
+
+    A shorter step drowns in float32 rounding, and a longer one meets the curvature.
+    """
     for direction in (gradient, gradient * (torch.rand_like(x) < 0.5)):
-        step = 3e-4 * x.norm() * direction / direction.norm()
+        step = 1e-3 * x.norm() * direction / direction.norm()
         measured = (function(x + step) - function(x - step)).item() / 2
         assert (gradient * step).sum().item() == pytest.approx(measured, rel=0.02)
 
