@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from .degradation import Degradation
-from .spectra import TINY, Stft, power
+from .phase_gradients import integrate_phases
+from .spectra import TINY, Stft, power, smooth
 
-MOMENTUM = 0.99
-CENTRING, PULL = 4, 0.01
+REFLECTIONS, RELAXATION = 36, 0.95
+PROJECTIONS, MOMENTUM = 18, 0.99
+STRONGEST_PULL, STEADY_NEPERS = 0.1, 0.005
 
 
 def _stft(rate: int) -> Stft:
@@ -17,24 +20,45 @@ def _stft(rate: int) -> Stft:
     return Stft.at(rate, 0.064, hop_seconds=0.01)
 
 
-def _griffin_lim(magnitudes: Tensor, start: Tensor, stft: Stft, rounds: int) -> Tensor:
-    """Phases for `magnitudes`, from those of the waveform `start` (Perraudin et al., 2013)."""
-    previous = spectrum = stft(start)
-    # Magnitudes say nothing of the phase between channels, and left alone it drifts apart. A sound
-    # that is equally loud in each is taken to be centred.
-    centred = (magnitudes / (magnitudes.amax(0) + TINY)) ** CENTRING
-    for _ in range(rounds):
-        wanted = magnitudes * spectrum.sgn()
-        if len(wanted) > 1:
-            wanted = magnitudes * (spectrum.sgn() + PULL * centred * wanted.sum(0).sgn()).sgn()
-        consistent = stft(stft.inverse(wanted, start.shape[-1]))
-        spectrum, previous = torch.lerp(previous, consistent, 1 + MOMENTUM), consistent
-    return spectrum.sgn()
+def _pull(magnitudes: Tensor) -> Tensor:
+    """How strongly each channel's phase is drawn to that of their sum.
+
+    Magnitudes say nothing of the phase between channels, and left alone it drifts apart. Where a
+    channel's share holds steady, it is taken to carry one panned sound, in phase in all.
+    """
+    shares = (magnitudes + TINY).log() - (magnitudes.sum(0) + TINY).log()
+    unrest = smooth(torch.gradient(shares, dim=-1)[0].abs(), bins=3, frames=5)
+    return STRONGEST_PULL / (1 + (unrest / STEADY_NEPERS).square())
 
 
-def _random_phases(shape: torch.Size) -> Tensor:
-    turns = torch.rand(shape, generator=torch.Generator().manual_seed(0))
-    return torch.polar(torch.ones(shape), 2 * torch.pi * turns)
+def _fit(magnitudes: Tensor, start: Tensor, stft: Stft) -> Tensor:
+    """A waveform with `magnitudes`, from the phases of the waveform `start`.
+
+    Averaged reflections (Luke, 2005) get out of the shallow minima where Griffin-Lim would stay,
+    and its fast form (Perraudin et al., 2013) then settles.
+    """
+    length = start.shape[-1]
+    pull = torch.empty_like(magnitudes).copy_(_pull(magnitudes)).numpy()  # In their memory order.
+
+    def measured(spectrum: Tensor) -> Tensor:
+        # NumPy's complex arithmetic is several times as fast as torch's.
+        values = spectrum.numpy() + pull * spectrum.numpy().sum(0)
+        values *= magnitudes.numpy() / (np.abs(values) + TINY)
+        return torch.from_numpy(values)
+
+    def consistent(spectrum: Tensor) -> Tensor:
+        return stft(stft.inverse(spectrum, length))
+
+    spectrum = measured(stft(start))
+    for _ in range(REFLECTIONS):
+        fitted = measured(spectrum)
+        reflected = consistent(spectrum.lerp(fitted, 2)).add_(spectrum).sub_(fitted)
+        spectrum = fitted.lerp_(reflected, RELAXATION)
+    previous = spectrum = measured(spectrum)
+    for _ in range(PROJECTIONS):
+        latest = consistent(measured(spectrum))
+        spectrum, previous = previous.lerp_(latest, 1 + MOMENTUM), latest
+    return stft.inverse(measured(spectrum), length)
 
 
 @dataclass(frozen=True)
@@ -52,20 +76,18 @@ class LostPhase(Degradation):
     def audible(self, observed: Tensor, rate: int) -> Tensor:
         stft = _stft(rate)
         magnitudes = stft(observed).abs()
-        scrambled = magnitudes * _random_phases(magnitudes.shape[1:])
+        turns = torch.rand(magnitudes.shape[1:], generator=torch.Generator().manual_seed(0))
+        scrambled = torch.polar(magnitudes, 2 * torch.pi * turns)
         # Frames with unrelated phases add in power, not in amplitude.
         return stft.inverse(scrambled, observed.shape[-1]) * (stft.size / stft.hop) ** 0.5
 
     def estimate(self, observed: Tensor, rate: int) -> Tensor:
         """One phase for all channels: from separate starts they would smear the stereo image."""
-        stft, length = _stft(rate), observed.shape[-1]
+        stft = _stft(rate)
         spectrum = stft(observed)
-        together = power(spectrum).sqrt()[None]
-        start = stft.inverse(together * _random_phases(together.shape), length)
-        return stft.inverse(spectrum.abs() * _griffin_lim(together, start, stft, 48), length)
+        phases = integrate_phases(power(spectrum).sqrt(), stft)
+        return stft.inverse(spectrum.abs() * phases, observed.shape[-1])
 
     def put_back(self, observed: Tensor, restored: Tensor, rate: int) -> Tensor:
         stft = _stft(rate)
-        magnitudes = stft(observed).abs()
-        phases = _griffin_lim(magnitudes, restored, stft, 96)
-        return stft.inverse(magnitudes * phases, observed.shape[-1])
+        return _fit(stft(observed).abs(), restored, stft)

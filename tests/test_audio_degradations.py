@@ -12,8 +12,10 @@ from geodesic_guidance.audio.decay import Decay
 from geodesic_guidance.audio.degradation import Measurement
 from geodesic_guidance.audio.gaps import Gaps
 from geodesic_guidance.audio.phase import LostPhase
+from geodesic_guidance.audio.phase_gradients import integrate_phases
 from geodesic_guidance.audio.recording import Recording
 from geodesic_guidance.audio.room import Room
+from geodesic_guidance.audio.spectra import Stft
 from geodesic_guidance.guidance.errors import GeodesicError
 
 RATE = 16_000
@@ -97,6 +99,14 @@ def test_our_estimate_beats_the_textbooks(degradation, clip):
     textbook, untouched = yardsticks.classical(measurement), measurement.audible().samples
     scores = [metrics.lsd(clip.samples, x) for x in (ours, textbook, untouched)]
     assert scores == sorted(scores)
+
+
+def test_integrated_phases_rebuild_a_chirp_in_one_pass():
+    chirp = signal.chirp(torch.arange(RATE) / RATE, 300, 1, 3000)
+    stft = Stft(RATE, 1024, 160)
+    magnitudes = stft(torch.tensor(chirp).float() * torch.hann_window(RATE)).abs()
+    rebuilt = stft.inverse(magnitudes * integrate_phases(magnitudes, stft), RATE)
+    assert metrics.snr(magnitudes, stft(rebuilt).abs()) > 25
 
 
 def test_the_papers_gap_patterns(clip):
