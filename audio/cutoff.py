@@ -1,61 +1,55 @@
 """Measuring a recording's cutoff from the recording alone."""
 
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from scipy import fft
 
 from .bandwidth import HIGHEST_HERTZ, LOWEST_HERTZ
+from .filter_fit import CLIFF_DB, Array, Cutoff, fit_low_pass, fit_resampler
 from .recording import Recording
 from .spectra import TINY, Stft
 
-Array = NDArray[np.float64]
+Spectra = NDArray[np.complexfloating]
+"""(excerpts, channels, bins)."""
 
-CLIFF_DB = 15
-"""The least fall across a cutoff, beyond what the spectrum's own slope accounts for."""
 FIT_BANDS = 180
-SINC_WIDTHS = (0.004, 0.008, 0.015, 0.025)
-RESAMPLER_WIDTHS = (0.04, 0.06, 0.08, 0.1, 0.13)
-BUTTERWORTH_ORDERS = (6, 8, 10, 12, 16)
-TYPICAL_SLOPE, SLOPE_SPREAD = -9, 5
-"""Decibels an octave that music shows by itself."""
-BUMP_DB, BUMP_OCTAVES, PARTIAL_DB = 4, 0.5, 3.5
-DOUBT_DB = 25
-"""Each so many decibels down a cliff, the filters are a worse model of what is left."""
-
-
-class Cutoff(NamedTuple):
-    corner: float
-    """Hz, as filters are named: a Butterworth's −3 dB, a low Nyquist, or a steep one's foot."""
-    knee: float
-    """Hz, where the loss reaches 2 dB."""
+LOWEST_NYQUIST = 400
+MIRROR_CONTRAST = 10
+"""Music by itself seldom reaches 5, and a resampler's mirror image gives 20 to 300."""
+MIRROR_FALL_DB = 9
+"""One sampled instrument in a mix has a mirror too, but the mix does not fall behind it."""
 
 
 def find_cutoff(audio: Recording) -> Cutoff | None:
     """Where a low-pass filter has taken the top off the spectrum."""
-    hertz, levels = _long_term_spectrum(audio)
-    foot = _foot_of_cliff(levels)
-    if foot is None:
-        return None
-    cutoff = _fit_filter(hertz[: foot + 1][-FIT_BANDS:], levels[: foot + 1][-FIT_BANDS:])
+    size = min(audio.length, Stft.at(audio.rate, 0.4).size)
+    # A bass-only recording has its treble 100 dB down, so the window must leak less than that.
+    window = torch.kaiser_window(size, periodic=False, beta=16, dtype=torch.float64)
+    spectra = torch.fft.rfft(torch.stack(audio.excerpts(size, 200)) * window).numpy()
+    spacing = audio.rate / size
+    hertz, levels = _long_term_spectrum(spectra, spacing)
+    cutoff, foot = None, _foot_of_cliff(levels)
+    nyquist = _low_nyquist(spectra, spacing, hertz, levels)
+    if nyquist and (foot is None or nyquist < 1.05 * hertz[foot]):
+        near = (hertz > nyquist / 4) & (hertz < 1.2 * nyquist)
+        cutoff = fit_resampler(hertz[near], levels[near], nyquist)
+    elif foot:
+        bands = slice(max(0, foot + 1 - FIT_BANDS), foot + 1)
+        cutoff = fit_low_pass(hertz[bands], levels[bands], audio.rate)
     # Nearer the top than this, the cliff is the recorder's own.
     highest = min(0.9 * audio.rate / 2, 0.95 * HIGHEST_HERTZ)
     return cutoff if cutoff and LOWEST_HERTZ <= cutoff.corner < highest else None
 
 
-def _long_term_spectrum(audio: Recording) -> tuple[Array, Array]:
+def _long_term_spectrum(spectra: Spectra, spacing: float) -> tuple[Array, Array]:
     """Centres in Hz and levels in dB of bands that are 1% wide."""
-    size = min(audio.length, Stft.at(audio.rate, 0.4).size)
-    # A bass-only recording has its treble 100 dB down, so the window must leak less than that.
-    window = torch.kaiser_window(size, periodic=False, beta=16, dtype=torch.float64)
-    spectra = [torch.fft.rfft(e * window).abs().square().sum(0) for e in audio.excerpts(size, 200)]
     # A quantile, since clicks and clipping splash over the empty band.
-    level = 10 * np.log10(np.quantile(np.stack(spectra), 0.7, axis=0) + TINY)
-    edges = np.exp(np.arange(np.log(LOWEST_HERTZ / 2), np.log(audio.rate / 2), 0.01))
-    bins = (edges * size / audio.rate).round().astype(int)
+    level = 10 * np.log10(np.quantile((np.abs(spectra) ** 2).sum(1), 0.7, axis=0) + TINY)
+    edges = np.exp(np.arange(np.log(LOWEST_HERTZ / 2), np.log(spacing * (len(level) - 1)), 0.01))
+    bins = (edges / spacing).round().astype(int)
     return edges[:-1] * 1.005, np.array(
         [level[a : max(b, a + 1)].mean() for a, b in pairwise(bins)]
     )
@@ -78,34 +72,28 @@ def _foot_of_cliff(levels: Array) -> int | None:
     return int(np.argmax(ceiling <= shoulders[best] - min(0.9 * depth, 50)))
 
 
-def _sinc(ratios: Array, width: float) -> Array:
-    """A windowed sinc's gain in dB, at these multiples of its half-amplitude frequency."""
-    return np.asarray(20 * np.log10(ndtr((1 - ratios) / width) + 1e-4))
+def _low_nyquist(spectra: Spectra, spacing: float, hertz: Array, levels: Array) -> float | None:
+    """Half of a lower rate that the audio once had: the lowest mirror with a fall behind it."""
+    some = spectra[:: -(-len(spectra) // 50)].astype(np.complex64)
+    phases = some / (np.abs(some) + TINY)
+    for centre in hertz[hertz > LOWEST_NYQUIST][::20]:
+        first, last = (round(centre * share / spacing) for share in (0.7, 1.3))
+        if middle := _mirror(phases[..., first:last]):
+            nyquist = (first + middle) * spacing
+            below, above = (levels[np.abs(hertz / nyquist - at) < 0.05] for at in (0.75, 1.08))
+            if len(above) and np.median(below) - np.median(above) > MIRROR_FALL_DB:
+                return float(nyquist)
+    return None
 
 
-def _fit_filter(hertz: Array, levels: Array) -> Cutoff | None:
-    """The filter that leaves the likeliest spectrum of music."""
-    middles = hertz[len(hertz) // 4 :]
-    ratios = hertz / middles[:, None]
-    sincs = [_sinc(ratios, width) for width in SINC_WIDTHS]
-    butterworths = [-10 * np.log10(1 + ratios ** (2 * order)) for order in BUTTERWORTH_ORDERS]
-    # Resampled down and up again, what lies above the low Nyquist is the mirror of what is below.
-    mirrored = np.minimum(ratios, 2 - ratios)
-    resamplers = [_sinc(ratios, width) + _sinc(mirrored, width) for width in RESAMPLER_WIDTHS]
-    filters = np.concatenate([*sincs, *butterworths, *resamplers])
-    # The last band may lie anywhere on the floor, so no filter is asked to go deeper than it.
-    filters = np.maximum(filters, levels[-1] - np.median(levels) - 10)
+def _mirror(phases: Spectra) -> float | None:
+    """The bin about which a band is its own reflection, as a resampler leaves it.
 
-    # Music is a Gaussian process over octaves: any level, a typical slope, bumps and partials.
-    octaves = np.log2(hertz / hertz[-1])
-    bumps = BUMP_DB**2 * np.exp(-np.abs(octaves - octaves[:, None]) / BUMP_OCTAVES)
-    covariance = 100**2 + SLOPE_SPREAD**2 * np.outer(octaves, octaves) + bumps
-    doubt = 1 + (np.median(levels) - levels).clip(0) / DOUBT_DB
-    covariance += np.diag((PARTIAL_DB * doubt) ** 2)
-    music = levels - filters - TYPICAL_SLOPE * octaves
-    best = int((music * np.linalg.solve(covariance, music.T).T).sum(1).argmin())
-    if filters[best, -1] > -CLIFF_DB:
-        return None
-    knee, far_down = np.interp([2, 20], -filters[best], hertz).tolist()
-    is_sinc = best < len(sincs) * len(middles)
-    return Cutoff(far_down if is_sinc else float(middles[best % len(middles)]), knee)
+    A partial and its image have opposite phases, so their products add up there and nowhere else.
+    """
+    width = phases.shape[-1]
+    sums = fft.ifft(fft.fft(phases, fft.next_fast_len(2 * width)) ** 2)[..., : 2 * width - 1]
+    pairs = (width - np.abs(np.arange(1 - width, width))).clip(width / 2)
+    coherence = (np.abs(sums) ** 2).mean((0, 1)) / pairs
+    stands_out = coherence.max() > MIRROR_CONTRAST * np.median(coherence)
+    return int(coherence.argmax()) / 2 if stands_out else None

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
+from torchaudio.functional import resample
 
 from geodesic_guidance.audio import damage
 from geodesic_guidance.audio.cutoff import find_cutoff
@@ -60,6 +61,17 @@ def test_a_resamplers_slope_is_repaired_from_its_knee_but_never_far_below(song):
     dull = like(song, torch.tensor(soft).float())
     assert find_cutoff(dull).corner == pytest.approx(4000, rel=0.05)
     assert 3600 <= damage.bandwidth(dull, 4000).degradation.cutoff < 3950
+
+
+@pytest.mark.parametrize("low_rate", [4000, 8000, 11_025, 16_000])
+def test_a_leaky_resamplers_rate_is_found_exactly_from_its_mirror_image(song, low_rate):
+    soft = resample(resample(song.samples, song.rate, low_rate), low_rate, song.rate)
+    assert find_cutoff(like(song, soft)).corner == pytest.approx(low_rate / 2, abs=3)
+
+
+def test_one_resampled_instrument_in_a_full_mix_is_no_cutoff():
+    sampled = resample(torch.randn(1, 40_000), 8000, 32_000)
+    assert find_cutoff(Recording(sampled + torch.randn(1, 160_000), 32_000)) is None
 
 
 def test_a_gentle_filter_is_found_roughly(song):

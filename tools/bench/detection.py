@@ -58,6 +58,9 @@ FILTERS: dict[tuple[str, int], Callable[[Tensor, int, int], Tensor]] = {
         torch_resample(x, r, 2 * c), 2 * c, r
     ),
     ("Butterworth, order 8", 4000): butterworth,
+    ("the same, forwards and backwards", 4000): lambda x, r, c: butterworth(
+        butterworth(x, r, c).flip(-1), r, c
+    ).flip(-1),
 }
 
 
