@@ -14,8 +14,8 @@ from ..audio.view import FRAMES_PER_LATENT
 from ..guidance.errors import GeodesicError
 from . import hub
 from .checkpoint import Checkpoint, Prompt
+from .decoder import streamline
 from .text import encode_prompt
-from .upsampling import fold_upsamplers
 
 
 class Autoencoder(nn.Module):
@@ -23,7 +23,7 @@ class Autoencoder(nn.Module):
 
     def __init__(self, vae: Any, vocoder: Any) -> None:
         super().__init__()
-        fold_upsamplers(vae.decoder)
+        streamline(vae.decoder)
         self.vae, self.vocoder = vae.to(memory_format=torch.channels_last), vocoder
 
     def encode(self, log_mel: Tensor) -> Tensor:

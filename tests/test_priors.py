@@ -6,6 +6,7 @@ import huggingface_hub
 import pytest
 import torch
 import transformers
+from torch.autograd.graph import saved_tensors_hooks
 
 from geodesic_guidance.guidance.errors import GeodesicError
 from geodesic_guidance.guidance.loop import Problem, sample
@@ -62,10 +63,20 @@ def test_an_unguided_run_is_diffusers_ddim(published, name):
     assert (ours - x).norm() / x.norm() < 1e-3
 
 
-def test_folded_upsamplers_decode_as_diffusers_does():
-    checkpoint, latent = MusicCheckpoint(CATALOGUE.starter), torch.randn(1, 8, 9, 16)
-    theirs = checkpoint.load("vae").decode(latent).sample[:, 0]
-    torch.testing.assert_close(checkpoint.autoencoder().decode(latent), theirs, atol=1e-4, rtol=0)
+def test_the_streamlined_decoder_has_diffusers_values_and_gradients_and_keeps_half_as_much():
+    checkpoint, latent = MusicCheckpoint(CATALOGUE.starter), torch.randn(1, 8, 64, 16)
+    vae, direction = checkpoint.load("vae"), torch.randn(1, 256, 64)
+
+    def differentiated(decode):
+        x, kept = latent.clone().requires_grad_(), []
+        with saved_tensors_hooks(lambda t: (kept.append(t.numel()), t)[1], lambda t: t):
+            log_mel = decode(x)
+        return log_mel, torch.autograd.grad(log_mel, x, direction)[0], sum(kept)
+
+    *theirs, they_keep = differentiated(lambda x: vae.decode(x).sample[:, 0])
+    *ours, we_keep = differentiated(checkpoint.autoencoder().decode)
+    torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=1e-3)
+    assert we_keep < they_keep / 2
 
 
 @pytest.mark.parametrize(("kind", "megabytes"), [(MusicCheckpoint, 20), (PixelCheckpoint, 8)])

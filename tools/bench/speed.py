@@ -58,21 +58,23 @@ class Run:
         self.seconds = now() - began
 
 
-def working_megabytes(job: Callable[[], object]) -> int:
-    """The peak of what torch allocates for `job` on the device. Weights are not in it."""
+def memory(run: str, job: Callable[[], object], *networks: torch.nn.Module) -> dict[str, Any]:
+    """The networks' weights, and the peak of what torch allocates for `job` on the device."""
     with torch.profiler.profile(profile_memory=True) as profile:
         job()
     recorded: Any = profile.profiler
     events = sorted(recorded.kineto_results.events(), key=lambda event: event.start_ns())
     on_device = (e for e in events if e.device_type().name.lower() == DEVICE.type)
-    return int(max(accumulate(e.nbytes() for e in on_device if e.name() == "[memory]"))) // 10**6
+    working = max(accumulate(e.nbytes() for e in on_device if e.name() == "[memory]")) // 10**6
+    weights = sum(w.nbytes for network in networks for w in network.parameters()) // 10**6
+    return {"run": run, "weights, MB": weights, "working": working, "peak": weights + working}
 
 
-def authors_run(checkpoint: FullSize, clip: Recording) -> tuple[Run, int]:
+def authors_run(checkpoint: FullSize, clip: Recording) -> tuple[Run, dict[str, Any]]:
     """Their step: a UNet batch of two for CFG, then the loss through decoder and vocoder and back.
 
     It runs on diffusers' unchanged components, in fp16 on a GPU as theirs does. The first step
-    only warms up. Returns the run and its working memory.
+    only warms up. Returns the run and its memory.
     """
     dtype = torch.float16 if DEVICE.type == "cuda" else torch.float32
     unet, vae, vocoder = (checkpoint.load(n, dtype).to(DEVICE) for n in ("unet", "vae", "vocoder"))
@@ -100,7 +102,7 @@ def authors_run(checkpoint: FullSize, clip: Recording) -> tuple[Run, int]:
     run.measure(partial(DGG().solve, problem))
     run.seconds = PAPER_STEPS * run.step_seconds
     one_step = replace(problem, levels=problem.levels[:2], observe=ignore)
-    return run, working_megabytes(partial(DGG().solve, one_step))
+    return run, memory("authors'", partial(DGG().solve, one_step), unet, vae, vocoder)
 
 
 class Clocked(torch.nn.Module):
@@ -122,11 +124,11 @@ def main(args: Namespace) -> None:
         theirs, their_memory = authors_run(checkpoint, clip)
         prior: Any = music_prior(checkpoint)
         prior.unet = clock = Clocked(prior.unet)
-        memory = {"authors'": their_memory}
+        memories, networks = [their_memory], (clock, checkpoint.autoencoder())
         for recipe in ("default", "fast"):  # This also warms up.
             terms = [Term(music_study.TASKS["gaps"](clip))]
             job = partial(music.restore, terms, prior, Choices(recipe, steps=1))
-            memory[recipe] = working_megabytes(job)
+            memories.append(memory(recipe, job, *networks))
 
         def line(recipe: str, task: str, run: Run) -> dict[str, Any]:
             return {
@@ -159,7 +161,6 @@ def main(args: Namespace) -> None:
         else f"{torch.get_num_threads()} CPU threads"
     )
     print(f"Full-size AudioLDM2 with random weights, 5 s of audio, {device}.\n")
-    print(as_markdown(table))
-    print("\nWorking memory, MB:", ", ".join(f"{name} {mb}" for name, mb in memory.items()))
+    print(as_markdown(table), as_markdown(memories), sep="\n\n")
     if args.json:
         print(json.dumps(ratios))
