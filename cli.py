@@ -3,7 +3,6 @@
 import argparse
 import atexit
 import gc
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -100,5 +99,4 @@ def run() -> int:
     # Collecting among the million objects of torch and diffusers is a fifth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    os.environ.setdefault("DIFFUSERS_VERBOSITY", "error")
     return main()

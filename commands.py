@@ -1,13 +1,14 @@
 """What the `geodesic` command does with its arguments."""
 
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from huggingface_hub import utils as hub_utils
 from huggingface_hub.constants import HF_HOME
+from huggingface_hub.utils.tqdm import are_progress_bars_disabled, enable_progress_bars
 from tqdm import tqdm
 
 from .audio import damage, files
@@ -36,17 +37,18 @@ _TASK_OF = {
 
 
 def checkpoint(kind: type[Kind], name: str | None) -> Kind:
-    _hide_loading_bars()
+    _quieten_libraries()
     return kind(kind.catalogue.locate(name or kind.catalogue.default, DOWNLOADS))
 
 
-def _hide_loading_bars() -> None:
-    """transformers draws one for each network, even into a log. Its switch also hides downloads."""
+def _quieten_libraries() -> None:
+    """transformers draws a bar for each network, even into a log. Downloads keep theirs."""
     from transformers.utils.logging import disable_progress_bar
 
-    if not hub_utils.are_progress_bars_disabled():
+    os.environ.setdefault("DIFFUSERS_VERBOSITY", "error")
+    if not are_progress_bars_disabled():
         disable_progress_bar()
-        hub_utils.enable_progress_bars()
+        enable_progress_bars()
 
 
 def restore(args: Namespace) -> None:

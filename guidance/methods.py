@@ -40,11 +40,12 @@ class Method(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class TimeTravelling(Method):
+    usual_repeats: ClassVar[int] = 1
     repeats: int = 0
     """How often each step is taken, re-noised in between. 0 leaves it to the recipe."""
 
     def passes(self, steps: int) -> int:
-        return steps * max(1, self.repeats)
+        return steps * (self.repeats or self.usual_repeats)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,8 +136,8 @@ class FreeDoM(DPS):
     """Yu et al., 2023: DPS through the denoiser, with time travel."""
 
     name = "freedom"
+    usual_repeats = 2
     through_model: bool = True
-    repeats: int = 2
 
 
 @dataclass(frozen=True, kw_only=True)

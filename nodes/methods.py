@@ -17,20 +17,11 @@ def _flag(name: str, default: bool, tooltip: str) -> io.Input:
 
 
 def _settings(method: Method) -> list[io.Input]:
-    def default(name: str) -> Any:
-        return getattr(method, name, 0)
-
     through = "Take the gradient through the model too: closer to exact, slower, more memory."
     inputs = [
-        _flag("through_model", default("through_model"), through),
+        _flag("through_model", method.differentiates_model, through),
         _flag("distance_over_gradients", False, "Use DiffuseGuide's step sizes."),
-        number(
-            "repeats",
-            default("repeats"),
-            0,
-            10,
-            "Time travel: takes of each step. 0 is the recipe's.",
-        ),
+        number("repeats", 0, 0, 10, "Time travel: takes of each step. 0 is the recipe's."),
         number(
             "rounds", 0, 0, 1000, "Whole runs that improve the starting noise. 0 is the recipe's."
         ),

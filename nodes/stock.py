@@ -36,7 +36,8 @@ def _guides(
 ) -> list[Guide]:
     """`like` sizes a picture that no measurement does."""
     if isinstance(loss[0][0], Term):
-        return [music.whole_guide(terms, audio_codec(model, vae), recipe) for terms in loss]
+        audio = audio_codec(model, vae)
+        return [music.whole_guide(terms, audio, recipe) for terms in loss]
     codec, size = image_codec(model, vae), None
     if like is not None:
         size = like.shape[-2] * vae.downscale_ratio, like.shape[-1] * vae.downscale_ratio

@@ -40,7 +40,7 @@ def restore(
     recipe, side = recipe_for(terms, choices), choices.tile or codec.tile
     if linear and not linear[0].lost().any():
         return Restoration(linear[0].observed, NOTHING_TO_REPAIR)
-    if recipe.name == "paper":
+    if recipe.published:
         terms = [_noiseless(term) for term in terms]
     findings = [line for term in terms for line in _describe(term)]
 

@@ -132,6 +132,8 @@ def _render(
     invented = measurement.invented()
     if not (codec.sounds_good and invented.any()):
         return audio(False)
+    if invented.all():
+        return audio(True)
     return mix_in(audio(False), audio(True), invented, measurement.observed.rate)
 
 

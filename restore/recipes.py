@@ -36,17 +36,19 @@ class Recipe:
     keeps_measured: bool = True
     temperature: float = 1.0
     """Scales the sampler's noise. Below 1 the prior invents less texture."""
+    published: bool = False
+    """Step sizes, time travel and the loss are the papers', whatever else works better."""
 
 
 MUSIC = (
     Recipe("default", "mel", steps=30, start=0.2, method=DGG()),
     Recipe("fast", "latent", steps=25, start=0.2, method=DGG()),
-    Recipe("paper", "output", 500, 1, DGG(), render="decoder", keeps_measured=False),
+    Recipe("paper", "output", 500, 1, DGG(), "decoder", keeps_measured=False, published=True),
 )
 IMAGES = (
     Recipe("default", "output", steps=50, start=0.4, method=DiffuseGuide()),
     Recipe("fast", "latent", steps=25, start=0.4, method=DiffuseGuide()),
-    Recipe("paper", "output", 100, 1, DiffuseGuide(), keeps_measured=False),
+    Recipe("paper", "output", 100, 1, DiffuseGuide(), keeps_measured=False, published=True),
 )
 RECIPES = tuple(recipe.name for recipe in MUSIC)
 
@@ -92,7 +94,7 @@ class Choices:
 
     def for_music(self) -> Recipe:
         recipe = self._over(MUSIC[RECIPES.index(self.recipe)], _MUSIC_PAPER)
-        if recipe.name == "paper" and isinstance(recipe.method, DITTO):
+        if recipe.published and isinstance(recipe.method, DITTO):
             method = replace(recipe.method, rounds=recipe.method.rounds or 100)
             return replace(recipe, method=method, steps=self.steps or 20)
         return recipe
@@ -104,8 +106,8 @@ class Choices:
         elif lost == "detail" and recipe.keeps_measured:
             recipe = replace(recipe, start=FINE_START, temperature=FINE_TEMPERATURE)
         recipe = self._over(recipe, _IMAGE_PAPER)
-        method, repeats = recipe.method, 1
-        if by_network and recipe.name == "paper":
+        method, repeats = recipe.method, 0
+        if by_network and recipe.published:
             repeats = 3
             if isinstance(method, DiffuseGuide):
                 method = replace(method, clip=method.clip or 0.2)
@@ -117,10 +119,10 @@ class Choices:
 
     def _over(self, recipe: Recipe, paper: dict[type[Method], dict[str, Any]]) -> Recipe:
         method = self.method or recipe.method
-        published = paper.get(type(method), {}) if recipe.name == "paper" else {}
+        settings = paper.get(type(method), {}) if recipe.published else {}
         return replace(
             recipe,
-            method=replace(method, strength=self.strength * method.strength, **published),
+            method=replace(method, strength=self.strength * method.strength, **settings),
             space="output" if self.in_output else recipe.space,
             steps=self.steps or recipe.steps,
             start=self.start or recipe.start,
