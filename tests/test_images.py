@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 from scipy import ndimage
 
 from geodesic_guidance.guidance.errors import GeodesicError
-from geodesic_guidance.guidance.methods import DiffuseGuide
+from geodesic_guidance.guidance.methods import DiffuseGuide, FreeDoM
 from geodesic_guidance.image import metrics, networks
 from geodesic_guidance.image.augment import Augmentation
 from geodesic_guidance.image.damage import explained_by
@@ -24,7 +24,7 @@ from geodesic_guidance.image.likeness import Identity, Parsing, Sketch, Style
 from geodesic_guidance.image.linear import Blur, Downscale, Grey, Hole
 from geodesic_guidance.image.picture import Picture, estimate_noise, luma, resize
 from geodesic_guidance.restore.images import restore, whole_guide
-from geodesic_guidance.restore.recipes import Choices
+from geodesic_guidance.restore.recipes import RECIPES, Choices
 
 QUICK = Choices(steps=4)
 DEGRADATIONS = [Hole.box((64, 64), 20, 0), Downscale(4), Blur(2.0), Grey()]
@@ -148,6 +148,8 @@ def test_masks_that_cannot_be_meant(photo, image_starter):
 def test_the_paper_recipe_for_networks():
     recipe = Choices("paper").for_images("everything", by_network=True)
     assert (recipe.method, recipe.steps) == (DiffuseGuide(repeats=3, clip=0.2, kappa=1), 100)
+    freedom = (Choices(r, FreeDoM()).for_images("everything", by_network=True) for r in RECIPES)
+    assert [recipe.method.passes(1) for recipe in freedom] == [2, 2, 3]
 
 
 @pytest.fixture

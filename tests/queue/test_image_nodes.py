@@ -7,6 +7,7 @@ import torch
 from PIL import Image
 
 from geodesic_guidance import cli
+from geodesic_guidance.image.linear import Hole
 from geodesic_guidance.image.picture import Picture
 from tools.server import ROOT, WorkflowError
 
@@ -49,6 +50,24 @@ def test_a_batch_with_alpha_and_a_painted_mask_keeps_every_other_pixel(job, phot
     for result, picture in zip(restored.movedim(-1, 1), pictures, strict=True):
         assert torch.equal((result != picture.channels).any(0), mask[0] > 0)
         assert torch.equal(result[3:], picture.alpha)
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        {"task": "face identity", "task__network": "timm/resnet18.a1_in1k"},
+        {"task": "sketch"},
+        {"task": "style"},
+    ],
+    ids=lambda task: task["task"],
+)
+def test_a_networks_loss_falls_inside_comfyui(job, photo, task):
+    reference = Picture(Hole.box(photo.size, 24, 0).apply(photo.pixels + 0.2).clamp(max=1))
+    loss = job.loss(job.image(reference), **task)
+    job.nodes[loss.id]["inputs"]["augmentations"] = 0
+    common = {**job.image_model(), "loss": loss, "steps": 12, "tile": 64}
+    guided, unguided = job.losses(*(job.add("GuidedSampler", **common, strength=s) for s in (1, 0)))
+    assert guided < unguided
 
 
 def test_style_steers_the_stock_sampler_at_any_size(job, photo):

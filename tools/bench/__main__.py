@@ -25,7 +25,7 @@ def main() -> None:
             add("--task", action="append", choices=("gaps", "bandwidth", "phase", "reverb"))
         elif name == "wide":
             add("song", nargs="?", type=Path, help="a whole song (default: the example, looped)")
-            add("--part", action="append", choices=("short", "long", "nodes"))
+            add("--part", action="append", choices=("command", "length", "nodes"))
         else:
             add("folder", type=Path)
             add("--limit", type=int, help="use only so many files, spread over the folder")

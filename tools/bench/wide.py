@@ -16,27 +16,37 @@ import soundfile
 from PIL import Image
 
 from geodesic_guidance import cli
-from geodesic_guidance.audio import files
+from geodesic_guidance.audio import damage, files
+from geodesic_guidance.audio.degradation import Measurement
 from geodesic_guidance.audio.gaps import Gaps
+from geodesic_guidance.audio.losses import Term
 from geodesic_guidance.audio.recording import Recording
 from geodesic_guidance.audio.spectra import low_pass
+from geodesic_guidance.priors.music import MusicCheckpoint
+from geodesic_guidance.priors.standalone import music_prior
+from geodesic_guidance.restore import music
 from geodesic_guidance.restore.evaluation import as_markdown
+from geodesic_guidance.restore.recipes import Choices
 
 from ..graph import Graph
 from ..server import ROOT, Server, running
+from .speed import Run
 
 Line = dict[str, Any]
 TASKS = ("gaps", "bandwidth", "reverb", "phase")
 PICTURE_TASKS = ("inpainting", "image super-resolution", "deblurring", "colourisation")
 
 
-def write(path: Path, song: Recording, task: str, times: int = 1) -> Path:
-    """With one dropout, or dull, so that there is something to find."""
+def write(path: Path, song: Recording, task: str, seconds: float = 0) -> Path:
+    """With one dropout, or dull, so that there is something to find. Looped or cut to `seconds`."""
     samples = low_pass(song.samples, song.rate, 4000) if task == "bandwidth" else song.samples
-    gap = Gaps.at([(song.seconds / 2, song.seconds / 2 + 0.2)] * (task == "gaps"), song)
+    length = round(seconds * song.rate) or song.length
+    middle = min(song.seconds / 2, 10)
+    gap = Gaps.at([(middle, middle + 0.2)] * (task == "gaps"), song)
     with soundfile.SoundFile(path, "w", song.rate, len(samples), "PCM_16") as file:
-        for part in [gap.apply(samples, song.rate), *[samples] * (times - 1)]:
-            file.write(part.T.clamp(-1, 1))
+        for start in range(0, length, song.length):
+            part = samples if start else gap.apply(samples, song.rate)
+            file.write(part[:, : length - start].T.clamp(-1, 1))
     return path
 
 
@@ -84,71 +94,80 @@ def queued(
     return {"run": f"nodes: {name}", "seconds": time.perf_counter() - began}
 
 
-def lines(song: Recording, base: Path, parts: list[str]) -> Iterator[Line]:
-    second, inputs = (
-        Recording(song.samples[:, 20 * song.rate : 21 * song.rate], song.rate),
-        base / "input",
+def a_second(song: Recording) -> Recording:
+    return Recording(song.samples[:, 20 * song.rate : 21 * song.rate], song.rate)
+
+
+def by_command(song: Recording, base: Path) -> Iterator[Line]:
+    yield command("--help", "--help")
+    for name, audio in (("1 s", a_second(song)), ("song", song)):
+        for task in TASKS:
+            yield restore(f"{name}, {task}", write(base / "in.wav", audio, task), task)
+    yield restore(
+        "song × 10, gaps", write(base / "in.wav", song, "gaps", 10 * song.seconds), "gaps"
     )
-    inputs.mkdir()
-    if "short" in parts:
-        yield command("--help", "--help")
+
+
+def by_length(song: Recording, base: Path) -> Iterator[Line]:
+    prior = music_prior(MusicCheckpoint(MusicCheckpoint.catalogue.starter))
+    for seconds in (20, 240):
+        audio = files.read(write(base / "in.wav", song, "gaps", seconds)).recording
+        run = Run()
+        terms = [Term(damage.gaps(audio).added_to(Measurement(audio)))]
+        music.restore(terms, prior, Choices(), run.tick)
+        yield {"run": f"sampling: {seconds} s, one gap", "seconds": run.ticks[-1] - run.ticks[0]}
+    for minutes in (4, 40):
+        for task, options in (("gaps", ()), ("bandwidth", ("--steps", "1"))):
+            source = write(base / "in.wav", song, task, 60 * minutes)
+            yield restore(" ".join([f"{minutes} min, {task}", *options]), source, task, *options)
+
+
+def by_nodes(song: Recording, base: Path) -> Iterator[Line]:
+    (base / "custom_nodes").mkdir()
+    shutil.copy(Path(__file__).with_name("stable_audio.py"), base / "custom_nodes")
+    with running(base) as server:
+        yield from audio_nodes(server, song, base / "input")
+        yield from picture_nodes(server, base / "input")
+
+
+def audio_nodes(server: Server, song: Recording, inputs: Path) -> Iterator[Line]:
+    short = write(inputs / "short.wav", a_second(song), "gaps")
+    yield queued(server, "1 s, gaps, loading", short, "gaps", seed=1)
+    for name, audio in (("1 s", a_second(song)), ("song", song)):
         for task in TASKS:
-            yield restore(f"1 s, {task}", write(base / "in.wav", second, task), task)
-    if "long" in parts:
-        for task in TASKS:
-            yield restore(f"song, {task}", write(base / "in.wav", song, task), task)
-        yield restore("song × 10, gaps", write(base / "in.wav", song, "gaps", 10), "gaps")
-        for times in (1, 10):
-            source = write(base / "in.wav", song, "bandwidth", times)
-            yield restore(f"song × {times}, bandwidth, 1 step", source, "bandwidth", "--steps", "1")
-    if "nodes" in parts:
-        (base / "custom_nodes").mkdir()
-        shutil.copy(Path(__file__).with_name("stable_audio.py"), base / "custom_nodes")
-        with running(base) as server:
-            for task in TASKS:
-                yield queued(
-                    server, f"1 s, {task}", write(inputs / f"{task}.wav", second, task), task
-                )
-            for method in cli.AUDIO_METHODS:
-                yield queued(
-                    server, f"1 s, gaps, {method}", inputs / "gaps.wav", "gaps", method=method
-                )
-            for name, recipe in (
-                ("loading, fast", "fast"),
-                ("default", "default"),
-                ("fast", "fast"),
-            ):
-                title = f"Stable Audio Open, random weights, 1 s, gaps, 3 steps, {name}"
-                settings = {"native": True, "recipe": recipe, "steps": 3, "seed": len(name)}
-                yield queued(server, title, inputs / "gaps.wav", "gaps", **settings)
-            whole = write(inputs / "song.wav", song, "gaps")
-            yield queued(server, "song, gaps", whole, "gaps")
-            yield queued(server, "song, gaps, new seed", whole, "gaps", seed=1)
-            for side, tasks, steps in (
-                (256, PICTURE_TASKS, 0),
-                (256, ["deblurring"], 5),
-                (1024, ["deblurring"], 5),
-            ):
-                Image.open(ROOT / "media/example.png").resize((side, side)).save(
-                    file := inputs / f"{side}.png"
-                )
-                for task in tasks:
-                    yield queued(
-                        server,
-                        f"{side} px, {task}" + ", 5 steps" * bool(steps),
-                        file,
-                        task,
-                        steps=steps,
-                    )
+            source = write(inputs / f"{name}, {task}.wav", audio, task)
+            yield queued(server, f"{name}, {task}", source, task)
+            if audio is song and task == "gaps":
+                yield queued(server, "song, gaps, new seed", source, task, seed=1)
+    for method in cli.AUDIO_METHODS:
+        yield queued(server, f"1 s, gaps, {method}", short, "gaps", method=method)
+    for seed, name in enumerate(("fast, loading", "default", "fast")):
+        title = f"Stable Audio Open, random weights, 1 s, gaps, 3 steps, {name}"
+        recipe = name.partition(",")[0]
+        yield queued(server, title, short, "gaps", True, recipe=recipe, steps=3, seed=seed)
+
+
+def picture_nodes(server: Server, inputs: Path) -> Iterator[Line]:
+    small, large = inputs / "256.png", inputs / "1024.png"
+    for file in (small, large):
+        Image.open(ROOT / "media/example.png").resize((int(file.stem),) * 2).save(file)
+    for task in PICTURE_TASKS:
+        yield queued(server, f"256 px, {task}", small, task)
+    for file in (small, large):
+        yield queued(server, f"{file.stem} px, deblurring, 5 steps", file, "deblurring", steps=5)
+
+
+PARTS = {"command": by_command, "length": by_length, "nodes": by_nodes}
 
 
 def main(args: Namespace) -> None:
     song = files.read(args.song or ROOT / "media/example.flac").recording
     if not args.song:
         song = Recording(song.samples.repeat(1, 16), song.rate)
-    with tempfile.TemporaryDirectory() as base:
-        table = []
-        for line in lines(song, Path(base), args.part or ["short", "long", "nodes"]):
-            print(*line.values(), file=sys.stderr, flush=True)
-            table.append(line)
+    table = []
+    for part in args.part or PARTS:
+        with tempfile.TemporaryDirectory() as base:
+            for line in PARTS[part](song, Path(base)):
+                print(*line.values(), file=sys.stderr, flush=True)
+                table.append(line)
     print(as_markdown(table))
