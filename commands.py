@@ -104,7 +104,12 @@ def _describe(audio: Recording, args: Namespace) -> damage.Finding:
     match args.task:
         case "gaps":
             labels = [args.labels.read_text("utf-8-sig", errors="replace")] if args.labels else []
-            return damage.gaps(audio, "\n".join([*labels, *(args.gap or [])]))
+            typed = [*labels, *(args.gap or [])]
+            if not all(map(str.strip, typed)):
+                raise GeodesicError(
+                    "The --labels file or a --gap is empty. Leave it out to have the gaps found."
+                )
+            return damage.gaps(audio, "\n".join(typed))
         case "bandwidth":
             return damage.bandwidth(audio, args.cutoff or 0)
         case "reverb":

@@ -111,6 +111,7 @@ def test_each_task_reports_what_it_did(folder, capsys, arguments, said):
         ("in.wav", "out.opus", [], "44100 Hz"),
         ("in.wav", "nowhere/out.wav", [], "no folder nowhere"),
         ("in.wav", "out.wav", ["--gap", "0.6:0.4"], "end after it starts"),
+        ("in.wav", "out.wav", ["--labels", "blank.txt"], "--labels file or a --gap is empty"),
         ("in.wav", "out.wav", ["--gap", "0.5:9"], "past the end"),
         ("in.wav", "out.wav", ["--gap", "0:1"], "the whole audio"),
         ("long.wav", "out.wav", ["--gap", "1:10"], "too long: this model fills at most 7.68 s"),
@@ -123,6 +124,7 @@ def test_each_task_reports_what_it_did(folder, capsys, arguments, said):
 )
 def test_bad_input_gets_one_message_and_no_file(folder, capsys, source, out, arguments, message):
     (folder / "text.wav").write_text("not audio")
+    (folder / "blank.txt").write_text("\n")
     soundfile.write("empty.wav", np.zeros(0), 8000)
     soundfile.write("silent.wav", np.zeros(800), 8000)
     soundfile.write("long.wav", np.full(96_000, 0.1), 8000)
