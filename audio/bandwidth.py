@@ -24,6 +24,8 @@ TYPICAL_SLOPE = -2.3
 class Bandwidth(Degradation):
     cutoff: float
     """Hz."""
+    corner: float | None = None
+    """A soft filter's nominal frequency. It weakens the band below too, so `cutoff` is lower."""
 
     @classmethod
     def below(cls, cutoff: float, audio: Recording) -> Self:

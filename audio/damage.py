@@ -8,6 +8,7 @@ from .decay import Decay
 from .decay_time import estimate_decay
 from .degradation import Degradation, Measurement
 from .dropouts import find_dropouts
+from .filter_fit import Cutoff
 from .gaps import Gaps
 from .phase import LostPhase
 from .recording import Recording
@@ -46,13 +47,13 @@ def bandwidth(audio: Recording, cutoff: float = 0) -> Finding:
     if typed:
         agrees = found is not None and 0.9 < found.corner / cutoff < 1.1
         knee = min(found.knee, cutoff) if found and agrees else cutoff
-        return Finding(
-            Bandwidth(max(knee, LOWEST_KNEE * cutoff)), f"Given a cutoff of {cutoff:.0f} Hz."
-        )
-    if found is None:
-        return Finding(None, "No cutoff found.")
-    knee = max(found.knee, LOWEST_KNEE * found.corner)
-    return Finding(Bandwidth(knee), f"Found a cutoff of {found.corner:.0f} Hz.")
+        return _band_lost(Cutoff(cutoff, knee), "Given")
+    return _band_lost(found, "Found") if found else Finding(None, "No cutoff found.")
+
+
+def _band_lost(cutoff: Cutoff, how: str) -> Finding:
+    lost = Bandwidth(max(cutoff.knee, LOWEST_KNEE * cutoff.corner), cutoff.corner)
+    return Finding(lost, f"{how} a cutoff of {cutoff.corner:.0f} Hz.")
 
 
 def reverb(audio: Recording, response: Recording | None = None, seconds: float = 0) -> Finding:

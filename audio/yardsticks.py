@@ -29,8 +29,8 @@ def classical(measurement: Measurement) -> Tensor:
                 fill = extrapolate if stop - start <= SHORT_SECONDS * mel.RATE else mirror
                 filled[:, start:stop] = fill(filled[:, :start], samples[:, stop:], stop - start)
             return filled
-        case [Bandwidth(cutoff)]:
-            return copy_top_octave(samples, cutoff)
+        case [Bandwidth(cutoff, corner)]:
+            return copy_top_octave(samples, corner or cutoff)
         case [Room() as room]:
             return wiener(samples, room)
         case [LostPhase()]:

@@ -17,6 +17,7 @@ from geodesic_guidance.audio.recording import Recording
 from geodesic_guidance.audio.room import Room
 from geodesic_guidance.audio.spectra import Stft
 from geodesic_guidance.guidance.errors import GeodesicError
+from geodesic_guidance.restore import music_study
 
 RATE = 16_000
 ROOM = Room.synthetic(RATE, 0.3, 0.99, seed=0)
@@ -99,6 +100,13 @@ def test_our_estimate_beats_the_textbooks(degradation, clip):
     textbook, untouched = yardsticks.classical(measurement), measurement.audible().samples
     scores = [metrics.lsd(clip.samples, x) for x in (ours, textbook, untouched)]
     assert scores == sorted(scores)
+
+
+def test_the_textbook_band_copy_does_not_move_with_our_knee(clip):
+    measurement = music_study.half_rate(clip)
+    assert measurement.degradations[0].cutoff < 3900
+    fixed = yardsticks.copy_top_octave(measurement.observed.samples, 4000)
+    assert torch.equal(yardsticks.classical(measurement), fixed)
 
 
 def test_integrated_phases_rebuild_a_chirp_in_one_pass():
