@@ -61,10 +61,11 @@ def descend(levels: Sequence[Level], steps: int, depth: float = 1.0) -> list[Lev
     """`steps` + 1 of a model's levels (given quietest first), from `depth` of the way up.
 
     At full depth, and where `steps` divides their number, this is diffusers' "leading" spacing.
+    Where the model has fewer levels, each is taken once: a step that stays in place does nothing.
     """
     stride = depth * len(levels) / steps
     indices = [min(round(i * stride) + 1, len(levels) - 1) for i in reversed(range(steps))]
-    return [levels[i] for i in [*indices, 0]]
+    return [levels[i] for i in dict.fromkeys([*indices, 0])]
 
 
 def seeded_noise(like: Tensor, seed: int, temperature: float = 1.0) -> Noise:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from ..guidance.guide import Guide
 from ..guidance.loop import Denoiser, Problem
-from ..guidance.schedule import descend, seeded_noise
+from ..guidance.schedule import Level, descend, seeded_noise
 from ..priors.prior import Prior
 from .recipes import Recipe
 
@@ -52,11 +53,14 @@ class Sampler:
     curves: list[list[float]] = field(default_factory=list)
     _passes: int = 0
 
+    @cached_property
+    def levels(self) -> list[Level]:
+        return descend(self.prior.levels, self.recipe.steps, self.recipe.start)
+
     def sample(self, guide: Guide) -> Tensor:
         """The next window's latent."""
-        recipe, losses = self.recipe, []
-        levels = descend(self.prior.levels, recipe.steps, recipe.start)
-        total = self.windows * recipe.method.passes(recipe.steps)
+        recipe, levels, losses = self.recipe, self.levels, []
+        total = self.windows * recipe.method.passes(len(levels) - 1)
 
         def observe(estimate: Tensor, loss: Tensor | None) -> None:
             self._passes += 1
@@ -84,8 +88,8 @@ class Sampler:
         recipe, loss = self.recipe, sum(curve[-1] for curve in self.curves) / self.windows
         lines = [
             *findings,
-            f"Sampled with {recipe.method.name}, recipe {recipe.name}: {recipe.steps} steps in "
-            f"{self.windows} {unit}{'s' * (self.windows != 1)}. Loss {loss:.4g}.",
+            f"Sampled with {recipe.method.name}, recipe {recipe.name}: {len(self.levels) - 1} "
+            f"steps in {self.windows} {unit}{'s' * (self.windows != 1)}. Loss {loss:.4g}.",
             "What was measured is kept." if recipe.keeps_measured else "All of it is made anew.",
         ]
         return Restoration(result, "\n".join(lines), loss, self.curves)

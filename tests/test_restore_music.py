@@ -103,6 +103,13 @@ def test_default_strength_works_in_every_loss_space(clip, starter, method, space
     assert guided < 0.95 * unguided
 
 
+def test_more_steps_than_the_model_has_levels_takes_each_once(clip, starter):
+    terms, updates = [Term(damaged(first(clip, 0.3), "gaps"))], []
+    restoration = restore(terms, starter, Choices(steps=500, start=0.02), updates.append)
+    assert "21 steps" in restoration.report
+    assert len(updates) == updates[-1].total == 21
+
+
 def test_a_centred_voice_stays_centred_when_the_phase_is_lost(song, clip):
     bed = resample(song.samples[:, -88_200:], song.rate, clip.rate)
     mix = bed + 2 * clip.samples[:, :32_000]
