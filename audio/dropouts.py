@@ -21,6 +21,8 @@ DEPTH_DB = 30
 SMEARED_DEPTH_DB = 42
 FADE_DB = 14
 """A sound that has already fallen this far was ending by itself."""
+AUDIBLE_DB = 70
+"""Below the loudest moment. Fainter sound that stops dead is the hiss between two tracks."""
 
 
 def find_dropouts(audio: Recording) -> list[Span]:
@@ -48,8 +50,8 @@ def _dropouts_below(levels: Levels, ceiling: float) -> list[Span]:
     inner = (edges[:, 0] > 0) & (edges[:, 1] < len(levels))
     candidates = edges[inner & (lengths >= SHORTEST_MS) & (lengths <= LONGEST_MS)]
     loudest = ndimage.maximum_filter1d(levels, 2 * SMEAR_MS + 1) if len(candidates) else levels
-    found = []
-    for start, stop in candidates[loudest[candidates].min(1) > ceiling + 20].tolist():
+    found, faintest = [], max(ceiling + 20, levels.max() - AUDIBLE_DB)
+    for start, stop in candidates[loudest[candidates].min(1) > faintest].tolist():
         floor = float(np.median(levels[start:stop]))
         before = _edge(levels[max(0, start - 200) : start][::-1], floor, stop - start)
         after = _edge(levels[stop : stop + 200], floor, stop - start)

@@ -46,6 +46,12 @@ def test_rests_fades_and_leading_silence_are_left_alone(song):
         assert find_dropouts(like(song, song.samples * envelope)) == []
 
 
+def test_digital_silence_in_the_hiss_between_two_tracks_is_no_dropout(song):
+    hiss, silence = torch.randn(2, song.rate).sign() / 32768, torch.zeros(2, 2000)
+    faded = song.samples * torch.hann_window(song.length) ** 4
+    assert find_dropouts(like(song, torch.cat([faded, hiss, silence, hiss, faded], dim=1))) == []
+
+
 @pytest.mark.parametrize("cutoff", [250, 2000, 5500, 11_000])
 @pytest.mark.parametrize("silence", [0, 10])
 def test_a_cutoff_is_found(song, cutoff, silence):
