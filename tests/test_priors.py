@@ -75,7 +75,8 @@ def test_the_streamlined_decoder_has_diffusers_values_and_gradients_and_keeps_ha
 
     *theirs, they_keep = differentiated(lambda x: vae.decode(x).sample[:, 0])
     *ours, we_keep = differentiated(checkpoint.autoencoder().decode)
-    torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=1e-3)
+    torch.testing.assert_close(ours[0], theirs[0], atol=1e-4, rtol=0)
+    torch.testing.assert_close(ours[1], theirs[1], atol=1e-3, rtol=1e-3)
     assert we_keep < they_keep / 2
 
 
