@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..core.guide import Space
 from ..core.tasks import Task
+from ..core.windows import Span
 from .recording import Recording
 
 PREDICTABLE_SECONDS = 0.06
@@ -91,6 +92,14 @@ class Degradation(ABC):
     def prepare(self, whole: Recording) -> Self:
         """With what its estimate needs to know of the whole recording, worked out once."""
         return self
+
+    def merged(self, other: "Degradation") -> Self | None:
+        """This and `other` as one, if they are best undone together, and otherwise None."""
+        return None
+
+    def gaps(self) -> list[Span]:
+        """The stretches that it fills from the audio around them, which no window may split."""
+        return []
 
     def excerpt(self, start: int, stop: int) -> Self | None:
         """As it acts on that stretch alone, or None if it does not. Local damage overrides this."""

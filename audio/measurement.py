@@ -29,6 +29,10 @@ class Measurement:
     def explained_by(self, degradation: Degradation) -> "Measurement":
         """The same audio with one more cause, which takes its task's place in the order."""
         noise = math.hypot(self.noise, degradation.traits.noise)
+        for index, known in enumerate(self.degradations):
+            if both := known.merged(degradation):
+                chain = *self.degradations[:index], both, *self.degradations[index + 1 :]
+                return Measurement(self.observed, chain, noise)
         return Measurement(self.observed, in_order(self.degradations, degradation), noise)
 
     def degraded_by(self, degradation: Degradation) -> "Measurement":
@@ -86,8 +90,8 @@ class Measurement:
         return merge([(region.start, region.stop) for region in self.regions()])
 
     def gaps(self) -> list[Span]:
-        """The stretches in which every frequency is hidden."""
-        return merge([(r.start, r.stop) for r in self.hidden() if r.is_full_band])
+        """The stretches that are filled from the audio around them, in any channel or band."""
+        return merge([span for degradation in self.degradations for span in degradation.gaps()])
 
     def known(self, times: Tensor, bands: Tensor) -> Tensor:
         """(frames, bands): where a spectrogram of the channels' mix can be trusted.
@@ -101,10 +105,14 @@ class Measurement:
         return known
 
     def invented(self) -> Tensor:
-        """(length,): the samples at which so much is lost that a decoder is the best source."""
+        """(length,): the samples at which so much is lost that a decoder is the best source.
+
+        Where a channel survives, it is a better one.
+        """
         rate = self.observed.rate
         times = torch.arange(self.observed.length) / rate
-        long = (r for r in self.hidden() if r.stop - r.start > PREDICTABLE_SECONDS * rate)
+        everywhere = (region for region in self.hidden() if region.channels is None)
+        long = (r for r in everywhere if r.stop - r.start > PREDICTABLE_SECONDS * rate)
         return reduce(torch.logical_or, (self._near(r, times) for r in long), times < 0)
 
     def _near(self, region: Region, times: Tensor) -> Tensor:

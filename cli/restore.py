@@ -12,6 +12,7 @@ from tqdm import tqdm
 from ..audio import files
 from ..audio.damage import TASKS
 from ..audio.damage.gaps.degradation import Gaps
+from ..audio.degradation import Region
 from ..audio.guide.losses import Term
 from ..audio.guide.mel_guide import MelCodec
 from ..audio.labels import read_labels
@@ -20,7 +21,6 @@ from ..audio.recording import Recording
 from ..core.errors import GeodesicError
 from ..core.findings import Finding, given
 from ..core.tasks import Attachment, Setting, Task, Times
-from ..core.windows import merge
 from ..priors.music import MusicCheckpoint
 from ..priors.standalone import music_prior
 from ..restore import music
@@ -108,14 +108,12 @@ def _with_undecoded(findings: list[Finding[Any]], source: files.AudioFile) -> li
     if not source.lost:
         return findings
     others = [finding for finding in findings if not isinstance(finding.degradation, Gaps)]
-    gaps = Gaps(source.lost, source.recording.rate)
+    gaps = Gaps(tuple(Region(*span) for span in source.lost), source.recording.rate)
     undecoded = given(gaps, "Did not decode:")
     for finding in findings:
-        if isinstance(finding.degradation, Gaps):
-            both = replace(gaps, ranges=tuple(merge([*gaps.ranges, *finding.degradation.ranges])))
-            if both != gaps:
-                how = f"{finding.source.rstrip(':')}, with what did not decode:"
-                undecoded = replace(finding, degradation=both, source=how)
+        if finding.degradation and (both := gaps.merged(finding.degradation)) and both != gaps:
+            how = f"{finding.source.rstrip(':')}, with what did not decode:"
+            undecoded = replace(finding, degradation=both, source=how)
     return [undecoded, *others]
 
 

@@ -1,4 +1,4 @@
-"""Stretches of time that are lost in every channel."""
+"""Stretches of time that are lost: wholly, in some channels, or in a band of frequencies."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,36 +8,42 @@ from torch import Tensor
 
 from ....core.errors import GeodesicError
 from ....core.guide import SPACES
-from ....core.windows import Span, merge
-from ...degradation import PREDICTABLE_SECONDS, Degradation, Region, Traits
-from ...dsp.autoregression import interpolate
-from ...dsp.spectra import fade_in, low_pass
+from ....core.windows import Span
+from ...degradation import Degradation, Region, Traits
 from ...recording import Recording
 from ...times import Label, exact_clock
 from . import TASK
-from .baseline import extrapolate, mirror
-from .borrowing import borrow
+from .bands import in_band
+from .baseline import textbook_fill
+from .filling import fill, join
+from .partial import keep_survivors
+from .regions import blanks, simplest, spans_of
 
 POINT_SECONDS = 0.006
 """Lost around a point: enough for a click of 2 ms that was marked 2 ms off its middle."""
-PREDICTABLE_HERTZ, CROSSOVER_WIDTH = 4000, 0.5
-"""In a short gap, prediction gives way to the fill around this frequency, over this share of it."""
-SPLICE_SECONDS = 0.002
-"""A fill is bent to meet each neighbour over this time. Longer changes more of the fill."""
 OVERRUN_SECONDS = 0.05
 """A gap may end this far past the end of the audio, as a rounded time does."""
 
 
 @dataclass(frozen=True)
 class Gaps(Degradation):
-    """A mask over time: every sample in `ranges` is replaced by silence."""
+    """A mask over time, frequency and channels: whatever lies in a lost region is silenced."""
 
     task = TASK
     traits = Traits(linear=True, hides=True, phase="kept", noise=0, spaces=SPACES)
 
-    ranges: tuple[Span, ...]
+    lost: tuple[Region, ...]
+    """They may overlap. A bare (start, stop) is taken as lost in every channel and band."""
     rate: int
-    """The rate at which `ranges` count samples."""
+    """The rate at which `lost` counts samples."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "lost", simplest(Region(*region) for region in self.lost))
+
+    @property
+    def ranges(self) -> tuple[Span, ...]:
+        """The stretches in which anything is lost, in order and apart."""
+        return tuple(spans_of(self.lost))
 
     @classmethod
     def at(cls, times: list[tuple[float, float]], audio: Recording) -> Self:
@@ -51,7 +57,7 @@ class Gaps(Degradation):
         spans = [
             (round(a * audio.rate), min(round(b * audio.rate), audio.length)) for a, b in times
         ]
-        return cls(tuple(merge([(a, b) for a, b in spans if b > a])), audio.rate)
+        return cls(tuple(Region(a, b) for a, b in spans if b > a), audio.rate)
 
     @classmethod
     def labelled(cls, labels: list[Label], audio: Recording) -> Self:
@@ -78,65 +84,53 @@ class Gaps(Degradation):
 
     def apply(self, samples: Tensor, rate: int) -> Tensor:
         damaged = samples.clone()
-        for start, stop in self.ranges:
-            damaged[..., start * rate // self.rate : math.ceil(stop * rate / self.rate)] = 0
+        whole = [region for region in self.lost if region.is_full_band]
+        bands = [region for region in self.lost if not region.is_full_band]
+        # A band's filter must neither read what is silenced, nor leave anything there.
+        for region in [*whole, *bands, *whole] if bands else whole:
+            time = slice(
+                region.start * rate // self.rate, math.ceil(region.stop * rate / self.rate)
+            )
+            place = (..., list(region.channels), time) if region.channels else (..., time)
+            if region.is_full_band:
+                damaged[place] = 0
+            elif damaged[place].numel():
+                damaged[place] -= in_band(damaged[place], rate, region.low, region.high)
         return damaged
 
     def regions(self, length: int) -> list[Region]:
-        return [Region(*span) for span in self.ranges]
+        return list(self.lost)
+
+    def gaps(self) -> list[Span]:
+        return list(self.ranges)
+
+    def merged(self, other: Degradation) -> Self | None:
+        """Gaps are filled together, so that none is filled from another's silence."""
+        return replace(self, lost=self.lost + other.lost) if isinstance(other, Gaps) else None
 
     def excerpt(self, start: int, stop: int) -> Self | None:
-        inside = [(max(a, start) - start, min(b, stop) - start) for a, b in self.ranges]
-        ranges = tuple((a, b) for a, b in inside if b > a)
-        return replace(self, ranges=ranges) if ranges else None
+        lost = tuple(
+            r._replace(start=max(r.start, start) - start, stop=min(r.stop, stop) - start)
+            for r in self.lost
+            if r.start < stop and start < r.stop
+        )
+        return replace(self, lost=lost) if lost else None
 
     def estimate(self, observed: Tensor, rate: int) -> Tensor:
-        """Fill long gaps from a similar passage nearby, and short ones by linear prediction."""
-        borrowed = borrow(self.apply(observed, rate), rate, self.ranges)
-        return self.put_back(observed, borrowed, rate)
+        """Fill each range as if nothing were left of it, and then put back what is."""
+        silenced = Gaps(tuple(Region(*span) for span in self.ranges), rate).apply(observed, rate)
+        return self.put_back(observed, fill(silenced, rate, self.ranges), rate)
 
     def baseline(self, observed: Tensor, rate: int) -> Tensor:
-        filled = observed.clone()
-        for start, stop in self.ranges:
-            fill = extrapolate if stop - start <= PREDICTABLE_SECONDS * rate else mirror
-            filled[:, start:stop] = fill(filled[:, :start], observed[:, stop:], stop - start)
-        return filled
+        filled = textbook_fill(observed, rate, self.ranges)
+        return filled - self.apply(filled, rate) + self.apply(observed, rate)
 
     def put_back(self, observed: Tensor, restored: Tensor, rate: int) -> Tensor:
-        """Take only the gaps from `restored`, bent to meet their neighbours, which do not change.
-
-        In a gap short enough to predict, `restored` supplies only the treble.
-        """
-        result = observed.clone()
-        edges = [0, *(edge for span in self.ranges for edge in span), observed.shape[-1]]
-        for i, (start, stop) in enumerate(self.ranges):
-            before, after = slice(edges[2 * i], start), slice(stop, edges[2 * i + 3])
-            fill = restored[:, start:stop].clone()
-            length = min(round(SPLICE_SECONDS * rate), (stop - start + 1) // 2)
-
-            predicted = None
-            if stop - start <= PREDICTABLE_SECONDS * rate:
-                predicted = interpolate(observed[:, before], observed[:, after], stop - start, rate)
-            if predicted is None:
-                fill = _meet(fill, observed[:, before] - restored[:, before], length)
-                # The end of the fill is its start, in reversed time.
-                mismatch = observed[:, after] - restored[:, after]
-                fill = _meet(fill.flip(-1), mismatch.flip(-1), length).flip(-1)
-            else:
-                # Prediction dies away in the treble, which would leave a dull spot.
-                treble = fill - predicted
-                treble -= low_pass(treble, rate, PREDICTABLE_HERTZ, CROSSOVER_WIDTH)
-                treble[:, :length] *= fade_in(length)
-                treble[:, -length:] *= 1 - fade_in(length)
-                fill = predicted + treble
-            result[:, start:stop] = fill
-        return result
-
-
-def _meet(fill: Tensor, before: Tensor, length: int) -> Tensor:
-    """Add the mismatch `before` the fill, continued with its value and slope and then faded out."""
-    mismatch = before[:, -length - 1 :].flip(-1)
-    continued = 2 * mismatch[:, :1] - mismatch[:, 1:]
-    length = continued.shape[-1]
-    fill[:, :length] += continued * (1 - fade_in(length))
-    return fill
+        """Take only what is lost from `restored`, and join it to all that is not."""
+        ranges, blank = self.ranges, blanks(self.lost, len(observed))
+        filled = join(observed, restored, rate, ranges)
+        if tuple(blank) == ranges:
+            return filled
+        result = keep_survivors(observed, filled, rate, self.lost)
+        # A blank inside a partial gap has nearer neighbours now.
+        return join(result, result, rate, sorted(set(blank) - set(ranges)))

@@ -6,6 +6,7 @@ import torch
 
 from ....core.errors import GeodesicError
 from ....core.findings import Finding, absent, confidence, given
+from ...degradation import Region
 from ...labels import parse_labels
 from ...recording import Recording
 from .degradation import Gaps
@@ -24,7 +25,7 @@ def find(audio: Recording, times: str = "") -> Finding[Gaps]:
         return absent("No dropouts found.")
     shallowest = min(depth(audio, span) for span in found)
     sure = confidence(shallowest, DEPTH_DB, PLAIN_DEPTH_DB)
-    return Finding(Gaps(tuple(found), audio.rate), "Found:", sure)
+    return Finding(Gaps(tuple(Region(*span) for span in found), audio.rate), "Found:", sure)
 
 
 def cut(clean: Recording, seed: int, times: str) -> Gaps:
