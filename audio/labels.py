@@ -1,18 +1,20 @@
 """Lists of labels: typed, exported by Audacity, Reaper or Audition, or pasted from a report."""
 
 import csv
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from ..core.errors import GeodesicError
-from .times import ANY_RANGE, Label, is_typed_range, parse_line, parse_time
+from .times import ANY_RANGE, Label, is_typed_range, named, parse_line, parse_time
 
 _REPORT_HEADING = re.compile(r"(?:^|[:.] )\d+ gaps?, [\d.]+ s in all:$|No dropouts found\.")
 _REPORT_SENTENCE = re.compile(r"[A-Z].*\.")
+_SPECTRAL_LINE = re.compile(r"\\\s+(-?\d+(?:[.,]\d+)?)\s+(-?\d+(?:[.,]\d+)?)")
 _BATCH_ITEM = re.compile(r"Item \d+\. ")
 _SHOW_SECONDS = (
     "Set the editor's time format to Minutes:Seconds in Reaper or to Decimal in Audition, "
@@ -55,7 +57,9 @@ def parse_labels(text: str) -> list[Label]:
                 table = header
             elif table and (row := table.row(line)):
                 labels.append(table.label(row))
-            elif not bare.startswith(("\\", "# ")):  # Audacity puts "\" before a frequency range.
+            elif bare.startswith("\\"):
+                labels[-1:] = [_with_spectral_line(labels, bare)]
+            elif not bare.startswith("# "):
                 labels += parse_line(line)
     if table:
         table.require_known_unit()
@@ -68,6 +72,20 @@ def _naming_line(number: int) -> Iterator[None]:
         yield
     except (GeodesicError, csv.Error) as error:
         raise GeodesicError(f"Line {number}: {error}") from None
+
+
+def _with_spectral_line(labels: list[Label], line: str) -> Label:
+    """The last label, with the band on Audacity's next line. A negative edge is undefined."""
+    if not labels or not (edges := _SPECTRAL_LINE.fullmatch(line)):
+        raise GeodesicError(
+            f"{line!r} is not the frequency range of the label above it. Export the labels again, "
+            "or delete this line."
+        )
+    low, high = (float(edge.replace(",", ".")) for edge in edges.groups())
+    if low == high or max(low, high) < 0:  # A click in the spectrogram selects no band.
+        return labels[-1]
+    band = replace(labels[-1].extent, low=max(low, 0), high=high if high >= 0 else math.inf)
+    return replace(labels[-1], extent=band)
 
 
 def _is_report_prose(line: str) -> bool:
@@ -121,7 +139,7 @@ class MarkerTable:
             stop = self._seconds(end, unit)
         elif length := row.get("duration") or row.get("length"):
             stop = start + self._seconds(length, unit)
-        return Label(start, stop, row.get("name") or row.get("label", ""))
+        return named(Label(start, stop), row.get("name") or row.get("label", ""))
 
     def require_known_unit(self) -> None:
         if not self.has_rows:

@@ -1,10 +1,11 @@
 """Times as people type them, and as reports print them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 from ..core.errors import GeodesicError
+from .extents import BAND, EXTENT, WHOLE, Extent
 
 _NUMBER = r"(?:\d+(?:[.,]\d+|\.(?!\.))?|[.,]\d+)"
 _UNIT = r"(?: ?(?:ms|msec|milliseconds?|s|secs?|seconds?)\b)?"
@@ -21,7 +22,8 @@ _AUDACITY = re.compile(
 )
 _NO_START = re.compile(rf" *\t{_TIME}\t", re.I)
 _CLOCK = re.compile(r"\d+ ?: ?[0-5]\d(?:[.,]\d*)?(?: ?s\w*)?", re.I)
-_NEXT_ENTRY = re.compile(r"(?:; ?|, )(?=[.,]?\d)")
+_NEXT_ENTRY = re.compile(rf"(?:; ?|, (?!{BAND}))(?=[.,]?\d)", re.I)
+_WITH_EXTENT = re.compile(rf"(?P<time>.*?\d\.?{_UNIT})[:,]? (?:[-–—] )?(?P<extent>{EXTENT})", re.I)
 _OTHER_UNIT = re.compile(
     r"(?:m|mins?|minutes?|h|hours?|[uµμ]s|samples?|frames?|bars?|beats?|measures?|to)\b", re.I
 )
@@ -36,6 +38,8 @@ class Label:
     start: float
     stop: float
     text: str = ""
+    extent: Extent = WHOLE
+    """Its channels and its band."""
 
     def __post_init__(self) -> None:
         if self.stop < self.start:
@@ -63,9 +67,10 @@ def parse_line(line: str) -> list[Label]:
     """One of Audacity's labels, or typed ranges and points, each with or without a name.
 
     A semicolon, or a comma and a space, parts typed entries. What follows ` # ` is a free name.
+    Words that name only channels, a band or both are no name, but the label's extent.
     """
     if match := _AUDACITY.fullmatch(line.strip()):
-        return [_range(match["start"], match["stop"], (match["text"] or "").strip(' \t"'))]
+        return [named(_range(match["start"], match["stop"], ""), match["text"] or "")]
     if _NO_START.match(line):
         raise GeodesicError("The label's first cell is empty. Put its start there.")
     typed, _, comment = " ".join(line.split()).partition(" # ")
@@ -73,13 +78,35 @@ def parse_line(line: str) -> list[Label]:
     return [_entry(entry, comment, alone=len(entries) == 1) for entry in entries]
 
 
+def named(label: Label, name: str) -> Label:
+    """An editor's label with its name, which may be nothing but its channels or its band."""
+    name = name.strip(' \t"')
+    if re.fullmatch(EXTENT, name, re.I):
+        return replace(label, extent=Extent.parse(name))
+    return replace(label, text=name)
+
+
 def is_typed_range(line: str) -> bool:
     """Whether the line starts with a range such as `0,7-0,8`, whose commas part no columns."""
-    return "\t" not in line and bool(_RANGE.fullmatch(_NEXT_ENTRY.split(line)[0]))
+    time, _ = _part_extent(_NEXT_ENTRY.split(line)[0])
+    return "\t" not in line and bool(_RANGE.fullmatch(time))
+
+
+def _match_time(entry: str) -> re.Match[str] | None:
+    return _RANGE.fullmatch(entry) or _COLON.fullmatch(entry) or _POINT.fullmatch(entry)
+
+
+def _part_extent(entry: str) -> tuple[str, Extent]:
+    """Take off the channels and the band, if nothing but they follow the time."""
+    parts = _WITH_EXTENT.fullmatch(entry)
+    if parts and (time := _match_time(parts["time"])) and not time["text"]:
+        return parts["time"], Extent.parse(parts["extent"])
+    return entry, WHOLE
 
 
 def _entry(entry: str, comment: str, alone: bool) -> Label:
-    match = _RANGE.fullmatch(entry) or _COLON.fullmatch(entry) or _POINT.fullmatch(entry)
+    entry, extent = _part_extent(entry)
+    match = _match_time(entry)
     if not match:
         raise GeodesicError(
             f"{entry!r} is not a time range or a point. Write one a line, such as 2.5-3, "
@@ -103,7 +130,7 @@ def _entry(entry: str, comment: str, alone: bool) -> Label:
             f"In {entry!r}, {words!r} could hold another time. Write one range a line, such as "
             "2.5-3. If it is a name, put # before it."
         )
-    return label
+    return replace(label, extent=extent)
 
 
 def _range(start: str, stop: str, text: str) -> Label:

@@ -2,7 +2,10 @@
 
 from ....core.tasks import Number, Operation, Stage, Task, Times
 
-_SPELLINGS = "One range or point a line: 2.5-3, 1:02.5 - 1:03, 62.5."
+_SPELLINGS = (
+    "One range or point a line: 2.5-3, 1:02.5 - 1:03, 62.5. "
+    "A channel or a band may follow: 2.5-3 left, 2.5-3 500-4000 Hz."
+)
 _FOUND_OR_TYPED = Times(
     "times",
     "",

@@ -6,10 +6,10 @@ from typing import Self
 
 from torch import Tensor
 
-from ....core.errors import GeodesicError
 from ....core.guide import SPACES
 from ....core.windows import Span
 from ...degradation import Degradation, Region, Traits
+from ...extents import Extent
 from ...recording import Recording
 from ...times import Label, exact_clock
 from . import TASK
@@ -17,12 +17,7 @@ from .bands import in_band
 from .baseline import textbook_fill
 from .filling import fill, join
 from .partial import keep_survivors
-from .regions import blanks, simplest, spans_of
-
-POINT_SECONDS = 0.006
-"""Lost around a point: enough for a click of 2 ms that was marked 2 ms off its middle."""
-OVERRUN_SECONDS = 0.05
-"""A gap may end this far past the end of the audio, as a rounded time does."""
+from .regions import blanks, region_of, simplest, span_of, spans_of
 
 
 @dataclass(frozen=True)
@@ -47,40 +42,24 @@ class Gaps(Degradation):
 
     @classmethod
     def at(cls, times: list[tuple[float, float]], audio: Recording) -> Self:
-        """Make gaps from (start, stop) in seconds, merged where they overlap."""
-        for start, stop in times:
-            if start >= audio.seconds or stop > audio.seconds + OVERRUN_SECONDS:
-                raise GeodesicError(
-                    f"The gap from {start:g} s to {stop:g} s runs past the end of the audio, "
-                    f"which is {audio.seconds:.3f} s long. Times are seconds from the start."
-                )
-        spans = [
-            (round(a * audio.rate), min(round(b * audio.rate), audio.length)) for a, b in times
-        ]
-        return cls(tuple(Region(a, b) for a, b in spans if b > a), audio.rate)
+        """Make gaps in every channel and band from (start, stop) in seconds."""
+        return cls(tuple(Region(*span_of(*time, audio)) for time in times), audio.rate)
 
     @classmethod
     def labelled(cls, labels: list[Label], audio: Recording) -> Self:
-        """A range is lost as it stands. A point, or less than a sample, gets `POINT_SECONDS`."""
-        times = []
-        for label in labels:
-            start, stop = label.start, label.stop
-            if round(start * audio.rate) == round(stop * audio.rate):
-                if start - POINT_SECONDS / 2 >= audio.seconds:
-                    raise GeodesicError(
-                        f"The point at {start:g} s lies past the end of the audio, which is "
-                        f"{audio.seconds:.3f} s long. Times are seconds from the start."
-                    )
-                start, stop = max(0, start - POINT_SECONDS / 2), start + POINT_SECONDS / 2
-            times.append((start, stop))
-        return cls.at(times, audio)
+        """Make gaps of what the labels name."""
+        return cls(tuple(region_of(label, audio) for label in labels), audio.rate)
 
     def describe(self) -> str:
-        """List the gaps, in a form that `labels.parse_labels` reads back as the same samples."""
-        times = [" - ".join(exact_clock(end, self.rate) for end in span) for span in self.ranges]
+        """List the gaps, in a form that `labels.parse_labels` reads back as the same regions."""
+        lines = [
+            f"{exact_clock(start, self.rate)} - {exact_clock(stop, self.rate)} "
+            f"{Extent(low, high, channels)}"
+            for start, stop, low, high, channels in self.lost
+        ]
         seconds = sum(b - a for a, b in self.ranges) / self.rate
-        count = "1 gap" if len(times) == 1 else f"{len(times)} gaps"
-        return "\n  ".join([f"{count}, {seconds:.3f} s in all:", *times])
+        count = "1 gap" if len(lines) == 1 else f"{len(lines)} gaps"
+        return "\n  ".join([f"{count}, {seconds:.3f} s in all:", *map(str.rstrip, lines)])
 
     def apply(self, samples: Tensor, rate: int) -> Tensor:
         damaged = samples.clone()

@@ -43,14 +43,22 @@ AUDIBLE_DB = 70
 """Sound that stops dead further than this below the loudest moment is hiss between two tracks."""
 
 
-def find_dropouts(audio: Recording) -> list[Span]:
+def find_dropouts(
+    audio: Recording, loudest: float | None = None, longest_ms: float = LONGEST_MS
+) -> list[Span]:
     """Return the (start, stop) in samples of each stretch where all channels fall silent at once.
 
     A rest in the music is told apart by its edges: a note dies away, and a dropout cuts it off.
+    `loudest` is the highest level of the recording that these channels were taken from.
     """
-    block = round(audio.rate / 1000)
-    levels = _levels(audio, block)
-    found = [span for ceiling in CEILINGS_DB for span in _dropouts_below(levels, ceiling)]
+    block = _block(audio)
+    levels = block_levels(audio)
+    audible = (levels.max() if loudest is None else loudest) - AUDIBLE_DB
+    found = [
+        span
+        for ceiling in CEILINGS_DB
+        for span in _dropouts_below(levels, ceiling, audible, longest_ms)
+    ]
     return [
         _to_the_sample(audio, start * block, stop * block, block) for start, stop in merge(found)
     ]
@@ -58,17 +66,23 @@ def find_dropouts(audio: Recording) -> list[Span]:
 
 def depth(audio: Recording, dropout: Span) -> float:
     """Measure how far, in dB, a dropout lies below the quieter of its two sides."""
-    (start, stop), block = dropout, round(audio.rate / 1000)
+    (start, stop), block = dropout, _block(audio)
     around = 2 * SMEAR_MS * block
     before, inside, after = (
-        float(np.median(_levels(Recording(audio.samples[:, max(0, a) : b], audio.rate), block)))
+        float(np.median(block_levels(Recording(audio.samples[:, max(0, a) : b], audio.rate))))
         for a, b in ((start - around, start + block), dropout, (stop - block, stop + around))
     )
     return min(before, after) - inside
 
 
-def _levels(audio: Recording, block: int) -> Levels:
-    """Measure the loudest channel's mean power in each whole `block` of samples."""
+def _block(audio: Recording) -> int:
+    """Count the samples of a millisecond."""
+    return round(audio.rate / 1000)
+
+
+def block_levels(audio: Recording) -> Levels:
+    """Measure the loudest channel's mean power in each whole block."""
+    block = _block(audio)
     whole = audio.samples[:, : audio.length // block * block]
     powers = [
         part.unflatten(1, (-1, block)).square().mean(2).amax(0)
@@ -77,17 +91,17 @@ def _levels(audio: Recording, block: int) -> Levels:
     return (10 * torch.cat(powers).clamp(min=10 ** (SILENT_DB / 10)).log10()).float().numpy()
 
 
-def _dropouts_below(levels: Levels, ceiling: float) -> list[Span]:
-    """Return the dropouts, in blocks, whose levels stay under `ceiling` dB.
+def _dropouts_below(levels: Levels, ceiling: float, audible: float, longest: float) -> list[Span]:
+    """Return the dropouts, in blocks, that fall from above `audible` dB to under `ceiling`.
 
     Silence at the very start or end has no sound on one side, and so is never one.
     """
     edges = np.flatnonzero(np.diff(levels < ceiling, prepend=False, append=False)).reshape(-1, 2)
     lengths = edges[:, 1] - edges[:, 0]
     inner = (edges[:, 0] > 0) & (edges[:, 1] < len(levels))
-    candidates = edges[inner & (lengths >= SHORTEST_MS) & (lengths <= LONGEST_MS)]
+    candidates = edges[inner & (lengths >= SHORTEST_MS) & (lengths <= longest)]
     loudest = ndimage.maximum_filter1d(levels, 2 * SMEAR_MS + 1) if len(candidates) else levels
-    found, faintest = [], max(ceiling + CONTRAST_DB, levels.max() - AUDIBLE_DB)
+    found, faintest = [], max(ceiling + CONTRAST_DB, audible)
     for start, stop in candidates[loudest[candidates].min(1) > faintest].tolist():
         floor = float(np.median(levels[start:stop]))
         before = _edge(levels[max(0, start - CONTEXT_MS) : start][::-1], floor, stop - start)

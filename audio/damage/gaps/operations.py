@@ -7,10 +7,14 @@ import torch
 from ....core.errors import GeodesicError
 from ....core.findings import Finding, absent, confidence, given
 from ...degradation import Region
+from ...extents import WHOLE
 from ...labels import parse_labels
 from ...recording import Recording
+from ...times import Label
+from .dead_channels import dead_channels, depth_in_channels, find_channel_dropouts
 from .degradation import Gaps
-from .dropouts import DEPTH_DB, depth, find_dropouts
+from .dropouts import DEPTH_DB, find_dropouts
+from .regions import region_of
 
 PLAIN_DEPTH_DB = 60
 """No music falls this far at once by itself."""
@@ -20,12 +24,25 @@ ROUNDING_SECONDS = 1e-6
 def find(audio: Recording, times: str = "") -> Finding[Gaps]:
     """A found list is as sure as its shallowest dropout."""
     if typed := parse_labels(times):
-        return given(Gaps.labelled(typed, audio))
-    if not (found := find_dropouts(audio)):
+        return _as_typed(typed, audio)
+    everywhere = find_dropouts(audio)
+    found = [*(Region(*span) for span in everywhere), *find_channel_dropouts(audio, everywhere)]
+    if not found:
         return absent("No dropouts found.")
-    shallowest = min(depth(audio, span) for span in found)
+    shallowest = min(depth_in_channels(audio, region) for region in found)
     sure = confidence(shallowest, DEPTH_DB, PLAIN_DEPTH_DB)
-    return Finding(Gaps(tuple(Region(*span) for span in found), audio.rate), "Found:", sure)
+    return Finding(Gaps(tuple(found), audio.rate), "Found:", sure)
+
+
+def _as_typed(labels: list[Label], audio: Recording) -> Finding[Gaps]:
+    """A plain range, in which some channels drop out and the others play on, spares the others."""
+    typed = tuple(region_of(label, audio) for label in labels)
+    lost = tuple(
+        region._replace(channels=dead_channels(audio, region)) if label.extent == WHOLE else region
+        for label, region in zip(labels, typed, strict=True)
+    )
+    source = "As given:" if lost == typed else "As given, but for the channels that play on:"
+    return given(Gaps(lost, audio.rate), source)
 
 
 def cut(clean: Recording, seed: int, times: str) -> Gaps:
