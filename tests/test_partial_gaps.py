@@ -129,6 +129,14 @@ def test_whatever_overlaps_only_what_is_lost_changes_and_what_was_there_is_ignor
     assert snr(estimate, gaps.estimate(observed + silenced, RATE)) > 60
 
 
+@given(st.lists(regions(), min_size=1, max_size=4), st.integers(0, 500))
+def test_an_excerpt_that_holds_the_gaps_is_damaged_as_that_part_of_the_whole(lost, start):
+    gaps = Gaps(tuple(r._replace(start=r.start + 500, stop=r.stop + 500) for r in lost), RATE)
+    clean = noise(3, seconds=2)
+    part = gaps.excerpt(start, 9000).apply(clean[:, start:9000], RATE)
+    torch.testing.assert_close(part, gaps.apply(clean, RATE)[:, start:9000])
+
+
 def test_a_measurement_fills_the_gaps_of_two_descriptions_as_one_list():
     one, other = Gaps(((100, 200), LEFT), RATE), Gaps(((150, 300),), RATE)
     measurement = Measurement(mix()).explained_by(one).explained_by(other)

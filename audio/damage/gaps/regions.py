@@ -45,7 +45,7 @@ def simplest(regions: Iterable[Region]) -> tuple[Region, ...]:
     for start, stop, low, high, channels in regions:
         if stop > start:
             alike[low, high, channels].append((start, stop))
-    joined = (Region(*span, *extent) for extent, spans in alike.items() for span in merge(spans))
+    joined = (Region(a, b, *extent) for extent, spans in alike.items() for a, b in merge(spans))
     return tuple(sorted(joined, key=lambda region: (region[:4], region.channels or ())))
 
 
