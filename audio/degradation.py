@@ -101,6 +101,10 @@ class Degradation(ABC):
         """The stretches that it fills from the audio around them, which no window may split."""
         return []
 
+    def with_probes(self, within: Span, audio: Recording) -> Self:
+        """Widened to hide intact audio `within` that is like what it lost, where it can be."""
+        return self
+
     def excerpt(self, start: int, stop: int) -> Self | None:
         """As it acts on that stretch alone, or None if it does not. Local damage overrides this."""
         return self

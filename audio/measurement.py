@@ -25,6 +25,8 @@ class Measurement:
     degradations: tuple[Degradation, ...] = ()
     noise: float = 0.0
     """The deviation of the white noise in `observed`, in full scale."""
+    is_made: bool = False
+    """Whether some of the damage was made on purpose, as an experiment."""
 
     def explained_by(self, degradation: Degradation) -> "Measurement":
         """The same audio with one more cause, which takes its task's place in the order."""
@@ -32,8 +34,8 @@ class Measurement:
         for index, known in enumerate(self.degradations):
             if both := known.merged(degradation):
                 chain = *self.degradations[:index], both, *self.degradations[index + 1 :]
-                return Measurement(self.observed, chain, noise)
-        return Measurement(self.observed, in_order(self.degradations, degradation), noise)
+                return replace(self, degradations=chain, noise=noise)
+        return replace(self, degradations=in_order(self.degradations, degradation), noise=noise)
 
     def degraded_by(self, degradation: Degradation) -> "Measurement":
         """The audio after one more degradation has struck it."""
@@ -42,7 +44,7 @@ class Measurement:
         self.observed.require_short("damaged on purpose")
         rate = self.observed.rate
         damaged = Recording(degradation.apply(self.observed.samples, rate), rate)
-        chained = Measurement(damaged, (*self.degradations, degradation), self.noise)
+        chained = Measurement(damaged, (*self.degradations, degradation), self.noise, is_made=True)
         noise = degradation.traits.noise
         return chained.with_noise(noise, seed=0) if noise else chained
 
@@ -50,6 +52,16 @@ class Measurement:
         noisy = self.observed.samples + deviation * self.unit_noise(seed)
         observed = Recording(noisy, self.observed.rate)
         return replace(self, observed=observed, noise=math.hypot(self.noise, deviation))
+
+    def with_probes(self, within: Span) -> "Measurement":
+        """With intact audio `within` hidden too, by each degradation that can hide its like."""
+        (start, stop), rate = within, self.observed.rate
+        chain = tuple(d.with_probes(within, self.observed) for d in self.degradations)
+        samples = self.observed.samples.clone()
+        for real, probed in zip(self.degradations, chain, strict=True):
+            if probed is not real and (local := probed.excerpt(start, stop)):
+                samples[:, start:stop] = local.apply(samples[:, start:stop], rate)
+        return replace(self, observed=Recording(samples, rate), degradations=chain)
 
     def unit_noise(self, seed: int) -> Tensor:
         generator = torch.Generator().manual_seed(seed)
@@ -105,15 +117,18 @@ class Measurement:
         return known
 
     def invented(self) -> Tensor:
-        """(length,): the samples at which so much is lost that a decoder is the best source.
+        """(length,): the samples that lie in or beside an invented region."""
+        times = torch.arange(self.observed.length) / self.observed.rate
+        near = (self._near(region, times) for region in self.invented_regions())
+        return reduce(torch.logical_or, near, times < 0)
+
+    def invented_regions(self) -> list[Region]:
+        """Those in which so much is lost that a decoder is the best source.
 
         Where a channel survives, it is a better one.
         """
-        rate = self.observed.rate
-        times = torch.arange(self.observed.length) / rate
-        everywhere = (region for region in self.hidden() if region.channels is None)
-        long = (r for r in everywhere if r.stop - r.start > PREDICTABLE_SECONDS * rate)
-        return reduce(torch.logical_or, (self._near(r, times) for r in long), times < 0)
+        longest = PREDICTABLE_SECONDS * self.observed.rate
+        return [r for r in self.hidden() if r.channels is None and r.stop - r.start > longest]
 
     def _near(self, region: Region, times: Tensor) -> Tensor:
         """A region that reaches the end also covers the padding that a model needs after it."""

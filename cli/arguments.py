@@ -78,10 +78,15 @@ def parser() -> Parser:
     for name, setting in {flag(setting): setting for setting in settings}.items():
         add(f"--{name}", dest=name, **_option(setting))
     add("--labels", type=Path, metavar="FILE", help="A UTF-8 file of times, as --gap takes them.")
-    add("--method", choices=AUDIO_METHODS, default="dgg")
+    add("--method", choices=AUDIO_METHODS, help="default: dgg")
     add("--strength", type=float, default=1.0, metavar="X", help="of the guidance (default: 1)")
     add("--start", type=float, default=0.0, metavar="X", help="noise to start from, up to 1")
     add("--render", choices=("auto", "envelope", "decoder"), default="auto")
+    keep = (
+        "best checks the model against the estimate on hidden audio, and model does not "
+        "(default: best, or model with --method, --start, --render or the paper recipe)"
+    )
+    add("--keep", choices=("best", "model"), default="auto", help=keep)
     add("--overwrite", action="store_true", help="replace OUT if it exists")
 
     about = "the papers' tables on a folder of clean music or pictures"

@@ -49,12 +49,13 @@ def main(args: Namespace) -> None:
 def _choices(args: Namespace) -> Choices:
     return Choices(
         recipe=args.recipe,
-        method=METHODS[args.method](),
+        method=METHODS[args.method]() if args.method else None,
         strength=args.strength,
         steps=args.steps,
         start=args.start,
         render=args.render,
         seed=args.seed,
+        keep=args.keep,
     )
 
 

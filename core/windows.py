@@ -1,5 +1,6 @@
 """Windows of a prior's size over the damaged parts of one axis: time, rows or columns."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -26,6 +27,11 @@ class Window:
 def longest_span(size: int) -> int:
     """The most that a window in the middle of the axis restores."""
     return size - 2 * int(MARGIN_SHARE * size)
+
+
+def size_for(span: int) -> int:
+    """A window that is large enough to restore so many positions in the middle of the axis."""
+    return math.ceil(span / (1 - 2 * MARGIN_SHARE))
 
 
 def plan(spans: list[Span], length: int, size: int, whole: Sequence[Span] = ()) -> list[Window]:
@@ -60,3 +66,11 @@ def merge(spans: list[Span]) -> list[Span]:
         else:
             merged.append((start, stop))
     return merged
+
+
+def without(span: Span, holes: list[Span]) -> list[Span]:
+    """What is left of `span` outside the `holes`, in order."""
+    edges = [span[0], *(edge for hole in merge(holes) for edge in hole), span[1]]
+    between = zip(edges[::2], edges[1::2], strict=True)
+    parts = ((max(start, span[0]), min(stop, span[1])) for start, stop in between)
+    return [(start, stop) for start, stop in parts if start < stop]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from importlib import metadata
 from pathlib import Path
@@ -117,6 +118,8 @@ class MusicRows:
         self.model = fingerprint(*checkpoint.weight_files("unet", "vae", "vocoder"))
 
     def sampled(self, name: str, choices: Choices) -> MusicRow:
+        """A study measures the model, so the check never stands in for it."""
+        choices = replace(choices, keep="model")
         settings = f"{self.model} {choices.for_music()} {choices.seed}"
         return Row(name, lambda m: restore([Term(m)], self.prior, choices).result, settings)
 

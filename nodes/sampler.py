@@ -12,7 +12,7 @@ from ..audio.guide.losses import Term
 from ..audio.guide.mel_guide import MelCodec
 from ..core.errors import GeodesicError
 from ..restore import images, music
-from ..restore.recipes import MOST_STEPS, Choices, Recipe, Render
+from ..restore.recipes import MOST_STEPS, Choices, Keep, Recipe, Render
 from ..restore.sampling import Restoration, Watcher
 from . import plots
 from .host.codecs import audio_codec, image_codec
@@ -43,6 +43,10 @@ class GuidedSampler(io.ComfyNode):
         rare = partial(number, advanced=True)
         start = "How far up the noise levels to start: 1 is pure noise. 0 is the recipe's."
         render = "Audio: the classical estimate under the sampled envelope, or the decoder's sound."
+        keep = (
+            "Audio: best checks the model on hidden audio, and drops what loses to the estimate. "
+            "model does not. auto is best, unless you are experimenting."
+        )
         return io.Schema(
             node_id="GuidedSampler",
             display_name="Guided Sampler",
@@ -91,6 +95,9 @@ class GuidedSampler(io.ComfyNode):
                 io.Conditioning.Input(
                     "negative", optional=True, lazy=True, tooltip="What to steer away from."
                 ),
+                io.Combo.Input(
+                    "keep", options=list(get_args(Keep)), optional=True, tooltip=keep, advanced=True
+                ),
             ],
             hidden=[io.Hidden.unique_id, io.Hidden.dynprompt],
             outputs=[
@@ -125,8 +132,9 @@ class GuidedSampler(io.ComfyNode):
             raise GeodesicError("Wire both model and vae, or neither to repair without a model.")
         unloaded = cls._model_rate() if "vae" in settings and settings["vae"] is None else None
         model, vae, positive, negative = (settings.pop(name, None) for name in MODEL_INPUTS)
-        choices, progress = choices_of(**settings), Progress(model, len(loss))
         host = Host(model, vae, Prompts.of(model, positive, negative, cfg)) if model else None
+        choices = choices_of(**settings, is_prompted=host is not None and host.prompts.are_chosen)
+        progress = Progress(model, len(loss))
         done = [
             _restore(terms, host, choices, partial(progress.show, index), unloaded)
             for index, terms in enumerate(loss)

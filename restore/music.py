@@ -1,18 +1,18 @@
 """The whole job for audio, after its diagnosis.
 
-    prepare → for each window: estimate → guided sampling → render → put back
+    prepare → check → for each window: estimate → guided sampling → render → put back
 
 With no model, or none that has anything to add, the estimate goes straight to the last stage.
+The check tries the model on one window first, so a model that it rejects costs no more than that.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
 import torch
 from torch import Tensor
 
-from ..audio.dsp.seams import mix_in
 from ..audio.guide.excerpt import Excerpt
 from ..audio.guide.losses import Term
 from ..audio.guide.mel_guide import MelCodec
@@ -24,9 +24,12 @@ from ..core.guide import Guide
 from ..core.windows import Window
 from ..priors.prior import AudioCodec, Place, Prior
 from . import report
+from .check import Verdict, is_checkable, judge
 from .recipes import Choices, Recipe
+from .rendering import Renderings, renderings, sources
 from .sampling import Restoration, Sampler, Update, Watcher, unwatched
-from .walk import plan_windows, walk
+from .trial import Trial
+from .walk import plan_estimates, plan_windows, walk
 
 ESTIMATE_WINDOW_SECONDS = 10.24
 """Without a model the windows are AudioLDM2's, so that the estimates are the same ones."""
@@ -63,16 +66,18 @@ def restore(
     damage = [degradation.describe() for degradation in measurement.degradations]
     notes = report.unheard_band(measurement, prior.codec.rate if prior else unloaded_rate)
 
-    if prior is None or not needs_prior(measurement, prior.codec.rate):
-        restored = _by_estimate(measurement, choices, watch)
-        return Restoration(restored, damage, [*notes, *report.peaks(restored), report.NO_MODEL])
-    restored, sampler = _by_model(measurement, terms, prior, choices, watch)
-    return sampler.finish(restored, damage, "window", *notes, *report.peaks(restored))
+    if prior is not None and needs_prior(measurement, prior.codec.rate):
+        restored, sampler, verdict = _by_model(terms, prior, choices, watch)
+    else:
+        restored, sampler, verdict = _by_estimate(measurement, choices, watch), None, []
+    notes += [*verdict, *report.peaks(restored)]
+    if sampler is None:
+        return Restoration(restored, damage, [*notes, report.NO_MODEL])
+    return sampler.finish(restored, damage, "window", *notes)
 
 
 def _by_estimate(measurement: Measurement, choices: Choices, watch: Watcher) -> Recording:
-    seconds = choices.window_seconds or ESTIMATE_WINDOW_SECONDS
-    windows = plan_windows(measurement, seconds, everything=False)
+    windows = plan_estimates(measurement, choices.window_seconds or ESTIMATE_WINDOW_SECONDS)
     done = count(1)
 
     def keep(window: Window, estimate: Tensor) -> Tensor:
@@ -83,25 +88,39 @@ def _by_estimate(measurement: Measurement, choices: Choices, watch: Watcher) -> 
 
 
 def _by_model(
-    measurement: Measurement,
-    terms: Sequence[Term],
-    prior: Prior[AudioCodec],
-    choices: Choices,
-    watch: Watcher,
-) -> tuple[Recording, Sampler]:
-    recipe, codec, observed = choices.for_music(), prior.codec, measurement.observed
+    terms: Sequence[Term], prior: Prior[AudioCodec], choices: Choices, watch: Watcher
+) -> tuple[Recording, Sampler | None, list[str]]:
+    """Returns the result, its sampler unless the check rejected the model, and the verdict."""
+    recipe, codec, given = choices.for_music(), prior.codec, terms[0].measurement
+    measurement, observed = given.prepared, given.observed
     seconds = choices.window_seconds or codec.window_seconds
     windows = plan_windows(measurement, seconds, everything=not recipe.keeps_measured)
-    sampler = Sampler(prior, recipe, choices.seed, len(windows), watch)
-    terms, view = _for_recipe(terms, recipe), codec.view(observed)
+    is_checked = choices.keeps_best(damage_is_made=given.is_made) and is_checkable(given)
+    trial = Trial.of(given, seconds) if is_checked else None
+    sampler = Sampler(prior, recipe, choices.seed, len(windows) + bool(trial), watch)
+    view = codec.view(observed)
+
+    def sample(local: Sequence[Term], window: Window, estimate: Tensor) -> Renderings:
+        excerpt = Excerpt(_for_recipe(local, recipe), recipe.space, view, estimate, window.settled)
+        guide = codec.guide(excerpt)
+        latent = sampler.sample(guide, Place(window.start / observed.rate, observed.seconds))
+        return renderings(guide.render(latent), estimate, local[0].measurement, recipe)
+
+    candidates = sources(measurement, recipe, codec)
+    verdict = Verdict(candidates[0])
+    if trial:
+        tried = sample(trial.terms(terms), trial.window, trial.probed.estimate())
+        verdict = judge(trial, tried, candidates)
+        sampler.discard()
+    notes = report.verdict(verdict) if is_checked else []
+    if verdict.rejects_model(measurement):
+        return _by_estimate(measurement, choices, watch), None, notes
 
     def sample_and_render(window: Window, estimate: Tensor) -> Tensor:
         local = [term.excerpt(window.start, window.stop) for term in terms]
-        guide = codec.guide(Excerpt(local, recipe.space, view, estimate, window.settled))
-        latent = sampler.sample(guide, Place(window.start / observed.rate, observed.seconds))
-        return _render(guide.render(latent), local[0].measurement, recipe, codec)
+        return verdict.render(sample(local, window, estimate), local[0].measurement)
 
-    return walk(measurement, windows, sample_and_render, recipe.keeps_measured), sampler
+    return walk(measurement, windows, sample_and_render, recipe.keeps_measured), sampler, notes
 
 
 def _for_recipe(terms: Sequence[Term], recipe: Recipe) -> Sequence[Term]:
@@ -109,20 +128,6 @@ def _for_recipe(terms: Sequence[Term], recipe: Recipe) -> Sequence[Term]:
     if not recipe.published:
         return terms
     return [replace(term, measurement=replace(term.measurement, noise=0)) for term in terms]
-
-
-def _render(
-    audio: Callable[[bool], Tensor], measurement: Measurement, recipe: Recipe, codec: AudioCodec
-) -> Tensor:
-    """The decoder's own waveform where much is lost, and elsewhere only its envelope."""
-    if recipe.render != "auto":
-        return audio(recipe.render == "decoder")
-    invented = measurement.invented()
-    if not (codec.has_usable_waveform and invented.any()):
-        return audio(False)
-    if invented.all():
-        return audio(True)
-    return mix_in(audio(False), audio(True), invented, measurement.observed.rate)
 
 
 def whole_guide(terms: Sequence[Term], codec: AudioCodec, recipe: Recipe) -> Guide:

@@ -13,6 +13,7 @@ from ..guidance.schedule import Level, descend
 from . import starts
 
 Render = Literal["auto", "envelope", "decoder"]
+Keep = Literal["auto", "best", "model"]
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
@@ -111,6 +112,10 @@ class Choices:
     seed: int = 0
     in_output: bool = False
     """Measure the loss in the waveform or pixels: the check on the cheaper spaces."""
+    keep: Keep = "auto"
+    """For audio: "best" checks the model against the estimate, and "model" does not."""
+    is_prompted: bool = False
+    """Whether the model runs under a prompt of the user's."""
 
     def __post_init__(self) -> None:
         limits = {"steps": MOST_STEPS, "start": 1, "temperature": 1, "strength": MOST_STRENGTH}
@@ -122,6 +127,13 @@ class Choices:
                 f"A window needs at least {SHORTEST_WINDOW_SECONDS} s, and a tile "
                 f"{SMALLEST_TILE} pixels. 0 is the model's."
             )
+
+    def keeps_best(self, *, damage_is_made: bool) -> bool:
+        """Whether to check the model. Left alone, a user who is experimenting gets it unchecked."""
+        if self.keep != "auto":
+            return self.keep == "best"
+        steered = self.method or self.is_prompted or self.start or self.render != "auto"
+        return not (damage_is_made or steered or self.for_music().published)
 
     def for_music(self) -> Recipe:
         """Return the recipe for audio."""

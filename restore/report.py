@@ -5,6 +5,7 @@ import math
 from ..audio.guide.mel_guide import MelCodec
 from ..audio.measurement import Measurement
 from ..audio.recording import Recording
+from .check import Comparison, Verdict
 
 NOTHING_TO_REPAIR = "Nothing to repair: the audio is unchanged."
 NO_MODEL = "Repaired without a model. What was measured is kept."
@@ -12,6 +13,26 @@ BEYOND_THE_PRIOR = (
     "This model stops at 8 kHz, so the band above is continued from the one below, with no prior. "
     "Stable Audio Open and ACE-Step are models that cover it."
 )
+NO_ROOM = "The model was not checked, since too little is intact to hide any. Listen to its work."
+HOW_TO_HEAR = "To hear what was rejected, set keep to model, which in the command is --keep model."
+
+
+def verdict(given: Verdict) -> list[str]:
+    """What the check kept and why, and how to hear anything that it rejected."""
+    kinds = {"the gaps": given.gaps, "the lost band": given.band}
+    compared = {damage: comparison for damage, comparison in kinds.items() if comparison}
+    lines = [_comparison(damage, comparison) for damage, comparison in compared.items()]
+    if any(comparison.kept is not given.asked for comparison in compared.values()):
+        lines.append(HOW_TO_HEAR)
+    return lines or [NO_ROOM]
+
+
+def _comparison(damage: str, comparison: Comparison) -> str:
+    scores = ", ".join(f"{s.value} {own.mean():.2f}" for s, own in comparison.scores.items())
+    return (
+        f"Kept {comparison.kept.value} for {damage}. "
+        f"Scores out of 5 on intact audio that was hidden as a check: {scores}."
+    )
 
 
 def unheard_band(measurement: Measurement, prior_rate: int | None) -> list[str]:

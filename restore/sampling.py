@@ -103,15 +103,20 @@ class Sampler:
         self.curves.append(torch.cat([*losses, guide.loss(latent)]).tolist())
         return latent
 
+    def discard(self) -> None:
+        """Forget the last window, a trial. The next takes its seed, as if it had never run."""
+        self.curves.pop()
+
     def finish(
         self, result: Medium, damage: list[str], unit: str, *notes: str
     ) -> Restoration[Medium]:
         """Wrap `result` with a report of the run. `unit` is the word for a window, or a tile."""
-        recipe, loss = self.recipe, sum(curve[-1] for curve in self.curves) / self.windows
+        recipe, windows = self.recipe, len(self.curves)
+        loss = sum(curve[-1] for curve in self.curves) / windows
         lines = [
             *notes,
             f"Sampled with {recipe.method.name}, recipe {recipe.name}: {len(self.levels) - 1} "
-            f"steps in {self.windows} {unit}{'s' * (self.windows != 1)}. Loss {loss:.4g}.",
+            f"steps in {windows} {unit}{'s' * (windows != 1)}. Loss {loss:.4g}.",
             "What was measured is kept." if recipe.keeps_measured else "All of it is made anew.",
         ]
         return Restoration(result, damage, lines, loss, self.curves)

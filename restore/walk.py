@@ -11,7 +11,7 @@ from ..audio.measurement import Measurement
 from ..audio.recording import Recording
 from ..audio.times import clock
 from ..core.errors import GeodesicError
-from ..core.windows import Window, longest_span, plan
+from ..core.windows import Window, longest_span, plan, size_for
 
 Refine = Callable[[Window, Tensor], Tensor]
 """Takes a window and its estimate, and returns the audio that the measured data is put into."""
@@ -26,12 +26,20 @@ def plan_windows(measurement: Measurement, seconds: float, everything: bool) -> 
         if stop - start > longest_span(size):
             raise GeodesicError(
                 f"{where} is too long: at most {longest_span(size) / observed.rate:.2f} s can be "
-                "filled. Shorten it, or cut that stretch out."
+                "filled by this model. Shorten it, or fill it without a model: give --model none, "
+                "or unwire model and vae."
             )
         if stop - start == observed.length:
             raise GeodesicError(f"{where} is the whole audio. Leave some to restore it from.")
     spans = [(0, observed.length)] if everything else measurement.spans()
     return plan(spans, observed.length, size, whole=gaps)
+
+
+def plan_estimates(measurement: Measurement, seconds: float) -> list[Window]:
+    """Windows over the damage for a job with no model. They grow to hold the longest gap."""
+    longest = max((stop - start for start, stop in measurement.gaps()), default=0)
+    seconds = max(seconds, size_for(longest) / measurement.observed.rate)
+    return plan_windows(measurement, seconds, everything=False)
 
 
 def walk(

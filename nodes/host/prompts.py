@@ -24,6 +24,9 @@ class Prompts:
     pair: tuple[Any, Any]
     """Positive and negative CONDITIONING."""
     cfg: float
+    are_chosen: bool = False
+    """Whether they differ. A model that needs a prompt gets the same one twice, or only one, from
+    a user who has nothing to ask of it."""
 
     @classmethod
     def of(cls, model: Any, positive: Any, negative: Any, cfg: float) -> "Prompts":
@@ -36,7 +39,7 @@ class Prompts:
                 "This model needs a prompt. Wire a text encoder, even with no text, to positive."
             )
         same = negative is None or _equal(positive, negative)
-        return cls((positive, negative or positive), 1.0 if same else cfg)
+        return cls((positive, negative or positive), 1.0 if same else cfg, not same)
 
 
 def for_recording(entry: Entry, model: Any, place: Place, *, keep_times: bool = False) -> Entry:

@@ -130,7 +130,7 @@ def main(args: Namespace) -> None:
         memories, networks = [their_memory], (clock, checkpoint.autoencoder())
         for recipe in ("default", "fast"):  # This also warms up.
             terms = [Term(music_study.TASKS["gaps"](clip))]
-            job = partial(music.restore, terms, prior, Choices(recipe, steps=1))
+            job = partial(music.restore, terms, prior, Choices(recipe, steps=1, keep="model"))
             memories.append(memory(recipe, job, *networks))
 
         def line(recipe: str, task: str, run: Run) -> dict[str, Any]:
@@ -151,7 +151,9 @@ def main(args: Namespace) -> None:
             terms = [Term(music_study.TASKS[task](clip))]
             for recipe in ("default", "fast") if task in FAST_TASKS else ("default",):
                 run, clock.seconds = Run(), 0.0
-                run.measure(partial(music.restore, terms, prior, Choices(recipe), run.tick))
+                run.measure(
+                    partial(music.restore, terms, prior, Choices(recipe, keep="model"), run.tick)
+                )
                 table.append(
                     line(recipe, task, run)
                     | {"not the UNet": f"{1 - clock.seconds / run.seconds:.0%}"}

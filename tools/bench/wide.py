@@ -77,7 +77,9 @@ def command(name: str, *arguments: object) -> Line:
 
 def restore(name: str, source: Path, task: str, *options: str, model: str = "starter") -> Line:
     files_ = source, source.with_name("out.wav"), "--overwrite"
-    return command(name, "restore", *files_, "--task", task, "--model", model, *options)
+    return command(
+        name, "restore", *files_, "--task", task, "--model", model, "--keep", "model", *options
+    )
 
 
 def queued(
@@ -124,7 +126,7 @@ def by_length(song: Recording, base: Path) -> Iterator[Line]:
         audio = files.read(write(base / "in.wav", song, "gaps", seconds)).recording
         run = Run()
         terms = [Term(explain(Measurement(audio), find_gaps(audio)))]
-        music.restore(terms, prior, Choices(), run.tick)
+        music.restore(terms, prior, Choices(keep="model"), run.tick)
         yield {"run": f"sampling: {seconds} s, one gap", "seconds": run.ticks[-1] - run.ticks[0]}
     for minutes in (4, 40):
         for task, options in (("gaps", ()), ("bandwidth", ("--steps", "1"))):

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ....core.errors import GeodesicError
 from ....core.guide import SPACES
+from ....core.windows import Span
 from ...degradation import Degradation, Region, Traits
 from ...dsp.spectra import Stft, low_pass, power, smooth
 from ...recording import Recording
@@ -31,6 +32,8 @@ ENVELOPE_BINS, SLOPE_FRAMES = 5, 61
 """The envelope and its slope are averaged over these spans. Longer is steadier, but less exact."""
 CROSSOVER_SHARE, CROSSOVER_WIDTH = 0.995, 0.01
 """Measured and new sound cross over on the cutoff's shoulder, so its slope leaves no stripe."""
+PROBED_SHARE = 2**-0.5
+"""The check hides the half octave under the cutoff."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,9 @@ class Bandwidth(Degradation):
 
     def regions(self, length: int) -> list[Region]:
         return [Region(0, length, low=self.cutoff)]
+
+    def with_probes(self, within: Span, audio: Recording) -> Self:
+        return type(self)(PROBED_SHARE * self.cutoff)
 
     def baseline(self, observed: Tensor, rate: int) -> Tensor:
         return copy_top_octave(observed, self.corner or self.cutoff)

@@ -17,6 +17,7 @@ from .bands import in_band
 from .baseline import textbook_fill
 from .filling import fill, join
 from .partial import keep_survivors
+from .probes import place_probes
 from .regions import blanks, region_of, simplest, span_of, spans_of
 
 
@@ -86,6 +87,9 @@ class Gaps(Degradation):
     def merged(self, other: Degradation) -> Self | None:
         """Gaps are filled together, so that none is filled from another's silence."""
         return replace(self, lost=self.lost + other.lost) if isinstance(other, Gaps) else None
+
+    def with_probes(self, within: Span, audio: Recording) -> Self:
+        return replace(self, lost=(*self.lost, *place_probes(self.lost, within, self.rate)))
 
     def excerpt(self, start: int, stop: int) -> Self | None:
         lost = tuple(
