@@ -4,6 +4,7 @@ A score against the original undervalues a repair that is plausible but differen
 keeps its place unless it loses by more than the probes' spread.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,35 +13,42 @@ from torch import Tensor
 
 from ..audio.dsp.seams import mix_in
 from ..audio.measurement import Measurement
-from ..core.windows import Span
+from ..core.windows import Span, merge
 from .rendering import Renderings, Source
 from .trial import Trial, lost_bands
 
-LEAST_LOSS = 0.02
+LEAST_LOSS = 0.1
 """A source that loses less than this on the opinion scale is level, however steadily it loses."""
+PLAIN_LOSS = 0.5
+"""A larger difference counts as this one. Otherwise a probe whose estimate is nearly exact would
+widen the spread, and so excuse a model that loses on every probe."""
+STANDARD_ERRORS = 2
+"""Many probes narrow the spread, from their standard deviation to so many standard errors."""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The opinion scores, (pieces,), of each source on one kind of probe, in `Source`'s order."""
+    """How each source repaired one kind of probe."""
 
     scores: Mapping[Source, Tensor]
+    """The opinion of each piece of the probes, in the order of `Source`."""
+    probes: int
+    """How many of the pieces are independent. Those of one gap share their luck."""
 
     @property
     def kept(self) -> Source:
         """The first source that loses to none of those after it."""
-        ranked = list(self.scores.items())
+        order = list(self.scores)
         return next(
             source
-            for index, (source, own) in enumerate(ranked)
-            if not any(loses(own, other) for _, other in ranked[index + 1 :])
+            for index, source in enumerate(order)
+            if not any(self._loses(source, rival) for rival in order[index + 1 :])
         )
 
-
-def loses(own: Tensor, other: Tensor) -> bool:
-    """Whether the scores `own` fall short of `other` by more than their differences spread."""
-    shortfall = other - own
-    return bool(shortfall.mean() > max(float(shortfall.std()), LEAST_LOSS))
+    def _loses(self, source: Source, rival: Source) -> bool:
+        loss = (self.scores[rival] - self.scores[source]).clamp(-PLAIN_LOSS, PLAIN_LOSS)
+        spread = float(loss.std()) * min(1, STANDARD_ERRORS / math.sqrt(self.probes))
+        return float(loss.mean()) > max(spread, LEAST_LOSS)
 
 
 @dataclass(frozen=True)
@@ -81,9 +89,10 @@ def is_checkable(measurement: Measurement) -> bool:
 def judge(trial: Trial, renderings: Renderings, sources: Sequence[Source]) -> Verdict:
     """Compare the `sources`' renderings of a trial. The first is the one that is asked for."""
 
-    def compare(pieces: list[Span]) -> Comparison | None:
+    def compare(pieces: list[Span], probes: int) -> Comparison | None:
         if not pieces:
             return None
-        return Comparison({source: trial.scores(renderings(source), pieces) for source in sources})
+        return Comparison({s: trial.scores(renderings(s), pieces) for s in sources}, probes)
 
-    return Verdict(sources[0], compare(trial.in_gaps), compare(trial.in_band))
+    gaps = compare(trial.in_gaps, len(merge(trial.in_gaps)))
+    return Verdict(sources[0], gaps, compare(trial.in_band, len(trial.in_band)))

@@ -123,7 +123,12 @@ def test_each_task_reports_what_it_did(folder, capsys, arguments, said):
         ("in.wav", "folder.wav", ["--overwrite"], "is a folder"),
         ("in.wav", "out.wav", ["--gap", "0.5-9"], "past the end"),
         ("in.wav", "out.wav", ["--gap", "0-1"], "the whole audio"),
-        ("long.wav", "out.wav", ["--gap", "1-10"], "too long: at most 7.68 s can be filled"),
+        (
+            "long.wav",
+            "out.wav",
+            ["--gap", "1-10"],
+            "too long: at most 7.68 s can be filled by this model",
+        ),
         ("in.wav", "out.wav", ["--cutoff", "4000"], "belongs to --task bandwidth"),
         ("in.wav", "out.wav", ["--task", "bandwidth", "--cutoff", "4"], "Give one in Hz"),
         ("in.wav", "out.wav", ["--task", "reverb", "--room", "silent.wav"], "response is silent"),

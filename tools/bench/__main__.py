@@ -9,6 +9,7 @@ BENCHMARKS = {
     "wide": "every task and method, through the command and the nodes, on small and large inputs",
     "quality": "the music table, on a folder of clean music",
     "detection": "how well dropouts and cutoffs are found, on a folder of clean music",
+    "veto": "what the check saves from a scrambled model, on a folder of clean music",
     "images": "the default recipe and the DiffuseGuide paper's tables, on a folder of pictures",
     "stability": "whether any method diverges on any linear task, on a folder of pictures",
     "latent": "time travel for a prior behind a lossy decoder, on a folder of pictures",
@@ -35,15 +36,16 @@ def main() -> None:
         if name in MODELS:
             add("--model", default=MODELS[name])
             add("--out", type=Path, default=Path(f"geodesic-evaluation/{name}"))
-        if name in ("quality", "images", "check"):
+        if name in ("quality", "veto", "images", "check"):
             add("--task", action="append")
+        if name in ("quality", "veto", "check"):
+            add("--row", action="append", help="measure only the rows of these names")
         if name in ("quality", "check"):
             add(
                 "--room",
                 type=Path,
                 help="an impulse response (default: FOLDER/../rooms/church.wav)",
             )
-            add("--row", action="append", help="measure only the rows of these names")
             add("--paper-files", type=int, default=4, help="how many the slow paper row takes")
         if name in ("images", "stability"):
             add("--bf16", action="store_true", help="run the model in bfloat16")

@@ -1,0 +1,117 @@
+"""What the check saves from a bad model, and what it costs, measured through the command."""
+
+import contextlib
+import io
+import json
+import shutil
+import tempfile
+import time
+from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import soundfile
+import torch
+from safetensors.torch import load_file, save_file
+from tabulate import tabulate
+
+from geodesic_guidance import cli
+from geodesic_guidance.audio import files
+from geodesic_guidance.audio.damage.bandwidth.degradation import Bandwidth
+from geodesic_guidance.audio.damage.gaps.degradation import Gaps
+from geodesic_guidance.audio.degradation import Degradation
+from geodesic_guidance.audio.recording import Recording
+from geodesic_guidance.cli.evaluate import files_in, known
+from geodesic_guidance.core.errors import GeodesicError
+from geodesic_guidance.evaluate.opinion import mos
+from geodesic_guidance.priors import hub
+from geodesic_guidance.priors.music import MusicCheckpoint
+from geodesic_guidance.restore.report import NO_MODEL
+
+SECONDS = 10
+"""So much of each file is taken."""
+GAP_SECONDS = {"300 ms gap": 0.3, "1 s gap": 1, "3 s gap": 3}
+CUTOFFS = {"2 kHz": 2000, "4 kHz": 4000}
+
+
+class Outcome(NamedTuple):
+    mos: float
+    report: str
+    seconds: float
+    """Of CPU time."""
+
+
+def scrambled_starter(folder: Path) -> Path:
+    """Copy the starter with its UNet's weights shuffled, to be rendered as a published model is."""
+    shutil.copytree(MusicCheckpoint.catalogue.starter, folder)
+    [file], generator = (folder / "unet").glob("*.safetensors"), torch.Generator().manual_seed(0)
+    shuffled = {
+        name: weights.flatten()[torch.randperm(weights.numel(), generator=generator)].view_as(
+            weights
+        )
+        for name, weights in load_file(file).items()
+    }
+    save_file(shuffled, file)
+    index = hub.read_json(folder / hub.INDEX)
+    del index["_small_vocoder"]
+    (folder / hub.INDEX).write_text(json.dumps(index))
+    return folder
+
+
+def damage(task: str, clean: Recording) -> tuple[Degradation, list[str]]:
+    """A task's damage, and the options that tell the command of it. A gap is in the middle."""
+    if task in CUTOFFS:
+        return Bandwidth(CUTOFFS[task]), ["--task", "bandwidth", "--cutoff", str(CUTOFFS[task])]
+    start, stop = ((clean.seconds + side * GAP_SECONDS[task]) / 2 for side in (-1, 1))
+    return Gaps.at([(start, stop)], clean), ["--task", "gaps", "--gap", f"{start} - {stop}"]
+
+
+def repair(clean: Recording, task: str, folder: Path, *options: str) -> Outcome:
+    """Damage `clean`, restore it by the command with these options, and score the result."""
+    cause, told = damage(task, clean)
+    source, result = folder / "damaged.wav", folder / "restored.wav"
+    soundfile.write(source, cause.apply(clean.samples, clean.rate).T, clean.rate, "FLOAT")
+    began = time.process_time()
+    with contextlib.redirect_stdout(io.StringIO()) as report:
+        if cli.main(["restore", str(source), str(result), "--overwrite", *told, *options]):
+            raise GeodesicError(f"The command failed on the task {task}, as it says above.")
+    seconds = time.process_time() - began
+    score = mos(clean, files.read(result).recording, cause.gaps())
+    return Outcome(score, report.getvalue(), seconds)
+
+
+def _lines(task: str, outcomes: dict[str, list[Outcome]]) -> Iterator[dict[str, Any]]:
+    for row, own in outcomes.items():
+        yield {
+            "task": task,
+            "model, keep": row,
+            "MOS": fmean(outcome.mos for outcome in own),
+            "model kept": f"{sum(NO_MODEL not in o.report for o in own)} of {len(own)}",
+            "CPU s": fmean(outcome.seconds for outcome in own),
+        }
+
+
+def main(args: Namespace) -> None:
+    if not (found := files_in(args.folder, files.SUFFIXES, args.limit)):
+        raise GeodesicError(f"{args.folder} holds no audio. Name another folder.")
+    every = GAP_SECONDS | CUTOFFS
+    table: list[dict[str, Any]] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        models = {"starter": "starter", "scrambled": scrambled_starter(Path(scratch, "scrambled"))}
+        rows = {"none": ["--model", "none"]} | {
+            f"{name}, {keep}": ["--model", str(model), "--keep", keep]
+            for name, model in models.items()
+            for keep in ("model", "best")
+        }
+        for task in known(args.task or list(every), every):
+            outcomes = defaultdict(list)
+            for file in found:
+                whole = files.read(file).recording
+                clean = Recording(whole.samples[:, : SECONDS * whole.rate].float(), whole.rate)
+                for row in known(args.row or list(rows), rows, "row"):
+                    outcomes[row].append(repair(clean, task, Path(scratch), *rows[row]))
+            table += _lines(task, outcomes)
+    print(tabulate(table, "keys", "github", floatfmt=".2f"))
