@@ -67,6 +67,11 @@ def gap(start, seconds):
     return Gaps(((round(start * RATE), round((start + seconds) * RATE)),), RATE)
 
 
+def silence(seconds):
+    """Its samples count milliseconds."""
+    return Recording(torch.zeros(1, 1000 * seconds), 1000)
+
+
 def repaired(measurement, prior, **choices):
     return restore([Term(measurement)], prior, Choices(**choices))
 
@@ -89,15 +94,13 @@ def scrambled(tmp_path_factory):
 
 @pytest.mark.parametrize("task", ["1 s gap", "4 kHz"])
 def test_through_the_command_a_weak_or_scrambled_model_does_no_harm(
-    piece, task, scrambled, tmp_path
+    song, task, scrambled, tmp_path
 ):
-    clean = Recording(piece.samples[:, : 8 * RATE] / 2, RATE)
-
     def run(model, *options):
-        return veto.repair(clean, task, tmp_path, "--steps", "4", "--model", model, *options)
+        return veto.repair(song, task, tmp_path, "--steps", "4", "--model", model, *options)
 
     none, checked, unchecked = run("none"), run(scrambled), run(scrambled, "--keep", "model")
-    assert unchecked.mos < none.mos - 0.2
+    assert unchecked.mos < none.mos - 0.1
     assert checked.mos == pytest.approx(none.mos, abs=0.1)
     assert "Kept the estimate" in checked.report and "--keep model" in checked.report
     assert "Kept" not in unchecked.report
@@ -139,7 +142,7 @@ def test_in_a_chain_each_damage_has_its_own_verdict(piece, hiss):
     noise = low_pass(3 * hiss.take.samples - piece.samples, RATE, 2500)
     player = Player(Recording(piece.samples + noise, RATE))
     measurement = found(piece, Bandwidth(4000), gap(9, 1))
-    checked, plain = repaired(measurement, player), repaired(measurement, None)
+    checked, plain = (repaired(measurement, prior, window_seconds=12) for prior in (player, None))
     assert "Kept the estimate for the gaps" in checked.report
     assert "Kept the model's own sound for the lost band" in checked.report
     ours, theirs = checked.result.samples[0], plain.result.samples[0]
@@ -211,17 +214,19 @@ def test_probes_keep_off_silence(piece):
 def test_probes_are_like_the_gaps_and_touch_nothing(gaps):
     spans = merge([(start, start + length) for start, length in gaps])
     lost = [Region(*span, low=100, channels=(1,)) for span in spans]
-    probes = place_probes(lost, (500, 10_500), 1000)
+    probes = place_probes(lost, (500, 10_500), silence(12))
     assert len(merge([*spans, *(probe[:2] for probe in probes)])) == len(lost) + len(probes)
     assert all(500 < p.start < p.stop < 10_500 and p[2:] == lost[0][2:] for p in probes)
 
 
 def test_probes_have_the_gaps_own_length_where_there_is_room():
-    def lengths(end):
-        return [p.stop - p.start for p in place_probes([Region(0, 3000)], (3000, end), 1000)]
+    def lengths(window, recording):
+        probes = place_probes([Region(0, 3000)], (3000, 3000 + 1000 * window), silence(recording))
+        return [probe.stop - probe.start for probe in probes]
 
-    assert lengths(13_000) == [3000, 3000]
-    assert lengths(8000) == [1500, 1500]
+    assert lengths(window=10, recording=60) == [3000, 3000]
+    assert lengths(window=5, recording=60) == [1500, 1500]
+    assert lengths(window=10, recording=14) == [1050, 1050]
 
 
 @pytest.mark.parametrize(

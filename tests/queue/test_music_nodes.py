@@ -52,6 +52,7 @@ def test_node_and_command_give_the_same_audio(job, song, published, tmp_path, mo
     audio = Recording(song.samples[:, :44_100], song.rate)
     soundfile.write(tmp_path / "in.wav", audio.samples.T, audio.rate, "FLOAT")
     options = f"--task gaps --gap 0.3:0.5 --seed 7 --steps 6 --model {published.get(model, model)}"
+    options += " --keep model"
     assert (
         cli.main(["restore", str(tmp_path / "in.wav"), str(tmp_path / "out.wav"), *options.split()])
         == 0
@@ -60,7 +61,7 @@ def test_node_and_command_give_the_same_audio(job, song, published, tmp_path, mo
 
     loss = job.loss(job.audio(audio), "DescribeDamage", **GAP)
     [node] = job.tensors(
-        job.add("GuidedSampler", **job.music_model(model), loss=loss, seed=7, steps=6)
+        job.add("GuidedSampler", **job.music_model(model), loss=loss, seed=7, steps=6, keep="model")
     )
     assert audio_metrics.snr(command, node[0], [(13_230, 22_050)]) > 50
 
@@ -88,6 +89,22 @@ def test_an_unwired_prompt_is_the_empty_text_and_a_real_one_counts(job, short):
     )
     assert all(torch.equal(unwired, result) for result in same)
     assert not torch.equal(unwired, prompted)
+
+
+def test_the_model_is_checked_unless_the_user_is_experimenting(job, clip):
+    model, audio = job.music_model("audioldm2"), job.audio(clip)
+    made, described = (job.loss(audio, kind, **GAP) for kind in ("Degrade", "DescribeDamage"))
+    piano = job.add("CLIPTextEncode", clip=model["model"].out(1), text="piano")
+    checked = [{"loss": described}, {"loss": made, "keep": "best"}]
+    unchecked = [
+        {"loss": made},
+        {"loss": described, "keep": "model"},
+        {"loss": described, "method": "dgg"},
+        {"loss": described, "positive": piano},
+    ]
+    samplers = [job.add("GuidedSampler", **model, steps=2, **own) for own in checked + unchecked]
+    reports = job.texts(*(sampler.out(2) for sampler in samplers))
+    assert ["as a check" in report for report in reports] == [True] * 2 + [False] * 4
 
 
 def test_the_stock_nodes_work_and_guidance_steers_them(job, short):

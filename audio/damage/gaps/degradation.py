@@ -89,7 +89,7 @@ class Gaps(Degradation):
         return replace(self, lost=self.lost + other.lost) if isinstance(other, Gaps) else None
 
     def with_probes(self, within: Span, audio: Recording) -> Self:
-        return replace(self, lost=(*self.lost, *place_probes(self.lost, within, self.rate)))
+        return replace(self, lost=(*self.lost, *place_probes(self.lost, within, audio)))
 
     def excerpt(self, start: int, stop: int) -> Self | None:
         lost = tuple(
