@@ -19,6 +19,9 @@ from .trial import Trial, lost_bands
 
 LEAST_LOSS = 0.1
 """A source that loses less than this on the opinion scale is level, however steadily it loses."""
+BLEND_ADVANTAGE = 0.1
+"""The envelope is a blend of two repairs, which lies nearer the original than either without
+sounding better. It scores up to this much over a passage that fits as well as the estimate."""
 PLAIN_LOSS = 0.5
 """A larger difference counts as this one. Otherwise a probe whose estimate is nearly exact would
 widen the spread, and so excuse a model that loses on every probe."""
@@ -48,7 +51,8 @@ class Comparison:
     def _loses(self, source: Source, rival: Source) -> bool:
         loss = (self.scores[rival] - self.scores[source]).clamp(-PLAIN_LOSS, PLAIN_LOSS)
         spread = float(loss.std()) * min(1, STANDARD_ERRORS / math.sqrt(self.probes))
-        return float(loss.mean()) > max(spread, LEAST_LOSS)
+        advantage = BLEND_ADVANTAGE if rival is Source.ENVELOPE else 0
+        return float(loss.mean()) - advantage > max(spread, LEAST_LOSS)
 
 
 @dataclass(frozen=True)

@@ -94,10 +94,13 @@ def scrambled(tmp_path_factory):
 
 @pytest.mark.parametrize("task", ["1 s gap", "4 kHz"])
 def test_through_the_command_a_weak_or_scrambled_model_does_no_harm(
-    song, task, scrambled, tmp_path
+    song, piece, task, scrambled, tmp_path
 ):
+    # A gap's estimate needs music that repeats, and a band's needs a real treble.
+    clean = song if task in veto.CUTOFFS else Recording(piece.samples[:, : 8 * RATE] / 2, RATE)
+
     def run(model, *options):
-        return veto.repair(song, task, tmp_path, "--steps", "4", "--model", model, *options)
+        return veto.repair(clean, task, tmp_path, "--steps", "4", "--model", model, *options)
 
     none, checked, unchecked = run("none"), run(scrambled), run(scrambled, "--keep", "model")
     assert unchecked.mos < none.mos - 0.1
@@ -233,6 +236,7 @@ def test_probes_have_the_gaps_own_length_where_there_is_room():
     ("sound", "envelope", "kept"),
     [
         ([0.3, -0.4, -0.5, 0.0], [0, 0, 0, 0], SOUND),  # It loses, but within the spread.
+        ([0, 0, 0, 0], [0.15] * 4, SOUND),
         ([-0.05] * 4, [0, 0, 0, 0], SOUND),
         ([-0.3, -0.4, -0.5, -0.2], [0, 0, 0, 0], ENVELOPE),
         ([-0.3] * 4, [-0.3] * 4, ESTIMATE),
