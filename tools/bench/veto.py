@@ -9,6 +9,7 @@ import time
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from typing import Any, NamedTuple
 import soundfile
 import torch
 from safetensors.torch import load_file, save_file
+from scipy import stats
 from tabulate import tabulate
 
 from geodesic_guidance import cli
@@ -23,10 +25,11 @@ from geodesic_guidance.audio import files
 from geodesic_guidance.audio.damage.bandwidth.degradation import Bandwidth
 from geodesic_guidance.audio.damage.gaps.degradation import Gaps
 from geodesic_guidance.audio.degradation import Degradation
+from geodesic_guidance.audio.dsp.hearing import opinion
 from geodesic_guidance.audio.recording import Recording
 from geodesic_guidance.cli.evaluate import files_in, known
 from geodesic_guidance.core.errors import GeodesicError
-from geodesic_guidance.evaluate.opinion import mos
+from geodesic_guidance.evaluate.opinion import MARGIN_SECONDS, mos
 from geodesic_guidance.priors import hub
 from geodesic_guidance.priors.music import MusicCheckpoint
 from geodesic_guidance.restore.report import NO_MODEL
@@ -39,6 +42,8 @@ CUTOFFS = {"2 kHz": 2000, "4 kHz": 4000}
 
 class Outcome(NamedTuple):
     mos: float
+    opinion: float
+    """The check's own score of the same audio."""
     report: str
     seconds: float
     """Of CPU time."""
@@ -79,8 +84,20 @@ def repair(clean: Recording, task: str, folder: Path, *options: str) -> Outcome:
         if cli.main(["restore", str(source), str(result), "--overwrite", *told, *options]):
             raise GeodesicError(f"The command failed on the task {task}, as it says above.")
     seconds = time.process_time() - began
-    score = mos(clean, files.read(result).recording, cause.gaps())
-    return Outcome(score, report.getvalue(), seconds)
+    restored, margin = files.read(result).recording, round(MARGIN_SECONDS * clean.rate)
+    [(start, stop)] = cause.gaps() or [(0, clean.length)]
+    part = slice(max(0, start - margin), stop + margin)
+    own = opinion(clean.samples[:, part], restored.samples[:, part], clean.rate)
+    return Outcome(mos(clean, restored, cause.gaps()), own, report.getvalue(), seconds)
+
+
+def _agreement(outcomes: list[Outcome]) -> str:
+    ours, theirs = [o.opinion for o in outcomes], [o.mos for o in outcomes]
+    return (
+        f"Over {len(outcomes)} repairs, the check's score and Zimtohrli's have a rank correlation "
+        f"of {stats.spearmanr(ours, theirs).statistic:.2f}, and differ by "
+        f"{fmean(abs(o.opinion - o.mos) for o in outcomes):.2f} on average."
+    )
 
 
 def _lines(task: str, outcomes: dict[str, list[Outcome]]) -> Iterator[dict[str, Any]]:
@@ -99,6 +116,7 @@ def main(args: Namespace) -> None:
         raise GeodesicError(f"{args.folder} holds no audio. Name another folder.")
     every = GAP_SECONDS | CUTOFFS
     table: list[dict[str, Any]] = []
+    repairs: list[Outcome] = []
     with tempfile.TemporaryDirectory() as scratch:
         models = {"starter": "starter", "scrambled": scrambled_starter(Path(scratch, "scrambled"))}
         rows = {"none": ["--model", "none"]} | {
@@ -114,4 +132,5 @@ def main(args: Namespace) -> None:
                 for row in known(args.row or list(rows), rows, "row"):
                     outcomes[row].append(repair(clean, task, Path(scratch), *rows[row]))
             table += _lines(task, outcomes)
-    print(tabulate(table, "keys", "github", floatfmt=".2f"))
+            repairs += chain(*outcomes.values())
+    print(tabulate(table, "keys", "github", floatfmt=".2f"), _agreement(repairs), sep="\n\n")
