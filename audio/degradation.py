@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
@@ -89,8 +90,11 @@ class Degradation(ABC):
     def baseline(self, observed: Tensor, rate: int) -> Tensor:
         """The textbook's repair of a study's clip, which is mono at 16 kHz: the row to beat."""
 
-    def prepare(self, whole: Recording) -> Self:
-        """With what its estimate needs to know of the whole recording, worked out once."""
+    def prepare(self, whole: Recording, later: Sequence["Degradation"] = ()) -> Self:
+        """With what its estimate needs to know of the whole recording, worked out once.
+
+        `whole` still has the damage that struck `later`, which is undone before that estimate.
+        """
         return self
 
     def merged(self, other: "Degradation") -> Self | None:
@@ -99,6 +103,10 @@ class Degradation(ABC):
 
     def gaps(self) -> list[Span]:
         """The stretches that it fills from the audio around them, which no window may split."""
+        return []
+
+    def remarks(self) -> list[str]:
+        """Sentences for the report on how it is repaired, once it is prepared."""
         return []
 
     def with_probes(self, within: Span, audio: Recording) -> Self:

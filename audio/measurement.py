@@ -70,7 +70,8 @@ class Measurement:
     @cached_property
     def prepared(self) -> "Measurement":
         """With all that the estimates need of the whole recording. A new seed reuses it."""
-        ready = tuple(degradation.prepare(self.observed) for degradation in self.degradations)
+        chain = self.degradations
+        ready = tuple(d.prepare(self.observed, chain[i + 1 :]) for i, d in enumerate(chain))
         return replace(self, degradations=ready)
 
     def excerpt(self, start: int, stop: int) -> "Measurement":

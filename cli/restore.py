@@ -123,7 +123,7 @@ def _repair(
 ) -> Restoration[Recording]:
     """The model is loaded, or downloaded, only if it can hear some of the damage."""
     rate = None if model == NO_MODEL else MelCodec.rate
-    is_needed = rate is not None and music.needs_prior(measurement, rate)
+    is_needed = rate is not None and music.needs_prior(measurement, choices, rate)
     prior = music_prior(checkpoint(MusicCheckpoint, model)) if is_needed else None
     with _progress_bar() as watch:
         return music.restore([Term(measurement)], prior, choices, watch, unloaded_rate=rate)

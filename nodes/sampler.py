@@ -113,8 +113,13 @@ class GuidedSampler(io.ComfyNode):
         """A model's loader runs only for a job that has a use for it. ComfyUI passes None for an
         input that is wired and has not run, and leaves out one that is not wired."""
         rate = cls._model_rate() or math.inf
+        settings = {k: v for k, v in inputs.items() if k not in (*MODEL_INPUTS, "loss", "cfg")}
+        choices = choices_of(**settings, is_prompted="positive" in inputs)
         firsts = (terms[0] for terms in inputs["loss"])
-        if all(isinstance(t, Term) and not music.needs_prior(t.measurement, rate) for t in firsts):
+        if all(
+            isinstance(t, Term) and not music.needs_prior(t.measurement, choices, rate)
+            for t in firsts
+        ):
             return []
         return [name for name in MODEL_INPUTS if name in inputs and inputs[name] is None]
 

@@ -17,11 +17,17 @@ from ..core.windows import Span, merge
 from .rendering import Renderings, Source
 from .trial import Trial, lost_bands
 
-LEAST_LOSS = 0.1
+LEAST_LOSS = 0.05
 """A source that loses less than this on the opinion scale is level, however steadily it loses."""
 BLEND_ADVANTAGE = 0.1
 """The envelope is a blend of two repairs, which lies nearer the original than either without
 sounding better. It scores up to this much over a passage that fits as well as the estimate."""
+SAMPLE_DISTANCE = 2
+"""A gap's estimate is a mean of passages. One more passage that fits as well as they do has twice
+its squared error, so sound that could be such a passage is allowed that much."""
+NATURAL_TEXTURE = 0.17
+"""Sound could be one if its grain is this near the original's, or as near as the estimate's. Other
+passages of a song mostly lie within 0.15, and a scrambled model from 0.19 to 0.48."""
 PLAIN_LOSS = 0.5
 """A larger difference counts as this one. Otherwise a probe whose estimate is nearly exact would
 widen the spread, and so excuse a model that loses on every probe."""
@@ -37,6 +43,8 @@ class Comparison:
     """The opinion of each piece of the probes, in the order of `Source`."""
     probes: int
     """How many of the pieces are independent. Those of one gap share their luck."""
+    sound_is_natural: bool = False
+    """Whether the model's own sound has the grain of the music, in probes that are gaps."""
 
     @property
     def kept(self) -> Source:
@@ -49,7 +57,10 @@ class Comparison:
         )
 
     def _loses(self, source: Source, rival: Source) -> bool:
-        loss = (self.scores[rival] - self.scores[source]).clamp(-PLAIN_LOSS, PLAIN_LOSS)
+        to_match = self.scores[rival]
+        if self.sound_is_natural and source is Source.SOUND:
+            to_match = 1 + 4 * ((to_match - 1) / 4) ** SAMPLE_DISTANCE
+        loss = (to_match - self.scores[source]).clamp(-PLAIN_LOSS, PLAIN_LOSS)
         spread = float(loss.std()) * min(1, STANDARD_ERRORS / math.sqrt(self.probes))
         advantage = BLEND_ADVANTAGE if rival is Source.ENVELOPE else 0
         return float(loss.mean()) - advantage > max(spread, LEAST_LOSS)
@@ -82,7 +93,9 @@ class Verdict:
         chosen = torch.zeros(measurement.observed.length, dtype=torch.bool)
         for start, stop in measurement.gaps():
             chosen[start:stop] = True
-        return mix_in(renderings(elsewhere), renderings(in_gaps), chosen, measurement.observed.rate)
+        # A gap is joined to what lies around it, so that must agree with the measurement first.
+        around = measurement.put_back(renderings(elsewhere))
+        return mix_in(around, renderings(in_gaps), chosen, measurement.observed.rate)
 
 
 def is_checkable(measurement: Measurement) -> bool:
@@ -93,10 +106,16 @@ def is_checkable(measurement: Measurement) -> bool:
 def judge(trial: Trial, renderings: Renderings, sources: Sequence[Source]) -> Verdict:
     """Compare the `sources`' renderings of a trial. The first is the one that is asked for."""
 
-    def compare(pieces: list[Span], probes: int) -> Comparison | None:
+    def compare(pieces: list[Span], probes: int, natural: bool = False) -> Comparison | None:
         if not pieces:
             return None
-        return Comparison({s: trial.scores(renderings(s), pieces) for s in sources}, probes)
+        scores = {source: trial.scores(renderings(source), pieces) for source in sources}
+        return Comparison(scores, probes, natural)
 
-    gaps = compare(trial.in_gaps, len(merge(trial.in_gaps)))
+    def is_natural() -> bool:
+        sound, estimate = (trial.texture(renderings(s)) for s in (Source.SOUND, Source.ESTIMATE))
+        return sound <= max(estimate, NATURAL_TEXTURE)
+
+    has_sound = bool(trial.in_gaps) and Source.SOUND in sources
+    gaps = compare(trial.in_gaps, len(merge(trial.in_gaps)), has_sound and is_natural())
     return Verdict(sources[0], gaps, compare(trial.in_band, len(trial.in_band)))

@@ -15,7 +15,6 @@ from torch import Tensor
 
 from ..audio.guide.excerpt import Excerpt
 from ..audio.guide.losses import Term
-from ..audio.guide.mel_guide import MelCodec
 from ..audio.guide.render import USABLE_SHARE
 from ..audio.measurement import Measurement
 from ..audio.recording import Recording
@@ -23,7 +22,7 @@ from ..core.errors import GeodesicError
 from ..core.guide import Guide
 from ..core.windows import Window
 from ..priors.prior import AudioCodec, Place, Prior
-from . import report
+from . import report, retrieval, starts
 from .check import Verdict, is_checkable, judge
 from .recipes import Choices, Recipe
 from .rendering import Renderings, renderings, sources
@@ -36,10 +35,21 @@ ESTIMATE_WINDOW_SECONDS = 10.24
 LONGEST_WHOLE_SECONDS = 60
 
 
-def needs_prior(measurement: Measurement, prior_rate: float = MelCodec.rate) -> bool:
-    """Whether any of the damage lies where a model of that sample rate can hear it."""
-    covered = USABLE_SHARE * prior_rate
-    return _needs_repair(measurement) and any(r.low < covered for r in measurement.regions())
+@torch.inference_mode(False)
+def needs_prior(measurement: Measurement, choices: Choices, prior_rate: float) -> bool:
+    """Whether a model of that sample rate can hear any of the damage that is left to it."""
+    if not _needs_repair(measurement):
+        return False
+    regions = _left_to_model(measurement, choices).regions()
+    return any(region.low < USABLE_SHARE * prior_rate for region in regions)
+
+
+def _left_to_model(measurement: Measurement, choices: Choices) -> Measurement:
+    """Unless the user wants to hear the model, it gets no gap that the estimate has settled."""
+    is_spared = choices.keeps_best(damage_is_made=measurement.is_made)
+    if is_spared and choices.for_music().keeps_measured:
+        return retrieval.open_damage(measurement.prepared)
+    return measurement.prepared
 
 
 def _needs_repair(measurement: Measurement) -> bool:
@@ -64,10 +74,11 @@ def restore(
         return Restoration(terms[0].measurement.observed, [], [report.NOTHING_TO_REPAIR])
     measurement = terms[0].measurement.prepared
     damage = [degradation.describe() for degradation in measurement.degradations]
-    notes = report.unheard_band(measurement, prior.codec.rate if prior else unloaded_rate)
+    notes = [line for degradation in measurement.degradations for line in degradation.remarks()]
+    notes += report.unheard_band(measurement, prior.codec.rate if prior else unloaded_rate)
 
-    if prior is not None and needs_prior(measurement, prior.codec.rate):
-        restored, sampler, verdict = _by_model(terms, prior, choices, watch)
+    if prior is not None and needs_prior(terms[0].measurement, choices, prior.codec.rate):
+        restored, sampler, verdict = _by_model(_narrowed(terms, choices), prior, choices, watch)
     else:
         restored, sampler, verdict = _by_estimate(measurement, choices, watch), None, []
     notes += [*verdict, *report.peaks(restored)]
@@ -87,6 +98,22 @@ def _by_estimate(measurement: Measurement, choices: Choices, watch: Watcher) -> 
     return walk(measurement, windows, keep, keep_measured=True)
 
 
+def _narrowed(terms: Sequence[Term], choices: Choices) -> list[Term]:
+    """Fill the gaps that are not left to the model, so that it takes them for intact audio."""
+    given = terms[0].measurement
+    left, observed = _left_to_model(given, choices), given.observed
+    if left.gaps() == given.gaps():
+        return list(terms)
+    only_gaps = tuple(d for d in given.prepared.degradations if d.gaps())
+    filled = _by_estimate(Measurement(observed, only_gaps), choices, unwatched)
+    for start, stop in left.gaps():
+        filled.samples[:, start:stop] = observed.samples[:, start:stop]
+    left = replace(left, observed=filled)
+    return [
+        replace(term, measurement=left) if term.measurement is given else term for term in terms
+    ]
+
+
 def _by_model(
     terms: Sequence[Term], prior: Prior[AudioCodec], choices: Choices, watch: Watcher
 ) -> tuple[Recording, Sampler | None, list[str]]:
@@ -101,9 +128,10 @@ def _by_model(
     view = codec.view(observed)
 
     def sample(local: Sequence[Term], window: Window, estimate: Tensor) -> Renderings:
-        excerpt = Excerpt(_for_recipe(local, recipe), recipe.space, view, estimate, window.settled)
-        guide = codec.guide(excerpt)
-        latent = sampler.sample(guide, Place(window.start / observed.rate, observed.seconds))
+        steering = _for_recipe(local, recipe, estimate)
+        guide = codec.guide(Excerpt(steering, recipe.space, view, estimate, window.settled))
+        start = starts.for_match(recipe.start, retrieval.expected(local[0].measurement))
+        latent = sampler.sample(guide, Place(window.start / observed.rate, observed.seconds), start)
         return renderings(guide.render(latent), estimate, local[0].measurement, recipe)
 
     candidates = sources(measurement, recipe, codec)
@@ -117,16 +145,17 @@ def _by_model(
         return _by_estimate(measurement, choices, watch), None, notes
 
     def sample_and_render(window: Window, estimate: Tensor) -> Tensor:
-        local = [term.excerpt(window.start, window.stop) for term in terms]
+        prepared = replace(terms[0], measurement=measurement), *terms[1:]
+        local = [term.excerpt(window.start, window.stop) for term in prepared]
         return verdict.render(sample(local, window, estimate), local[0].measurement)
 
     return walk(measurement, windows, sample_and_render, recipe.keeps_measured), sampler, notes
 
 
-def _for_recipe(terms: Sequence[Term], recipe: Recipe) -> Sequence[Term]:
-    """The paper's loss makes no allowance for the measurement's noise."""
+def _for_recipe(terms: Sequence[Term], recipe: Recipe, estimate: Tensor) -> list[Term]:
+    """The paper's loss has no pull to borrowed passages, and makes no allowance for noise."""
     if not recipe.published:
-        return terms
+        return [*terms, *retrieval.pull(terms[0], estimate)]
     return [replace(term, measurement=replace(term.measurement, noise=0)) for term in terms]
 
 
@@ -139,10 +168,10 @@ def whole_guide(terms: Sequence[Term], codec: AudioCodec, recipe: Recipe) -> Gui
             f"The audio is {observed.seconds:.0f} s long, and a stock sampler takes it whole. "
             f"Trim it to {LONGEST_WHOLE_SECONDS} s, or use GuidedSampler, which takes whole songs."
         )
-    estimate = terms[0].measurement.prepared.estimate()
-    return codec.guide(
-        Excerpt(_for_recipe(terms, recipe), recipe.space, codec.view(observed), estimate)
-    )
+    first = replace(terms[0], measurement=terms[0].measurement.prepared)
+    estimate = first.measurement.estimate()
+    steering = _for_recipe([first, *terms[1:]], recipe, estimate)
+    return codec.guide(Excerpt(steering, recipe.space, codec.view(observed), estimate))
 
 
 def _require_alike(terms: Sequence[Term]) -> None:

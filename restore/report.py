@@ -6,6 +6,7 @@ from ..audio.guide.mel_guide import MelCodec
 from ..audio.measurement import Measurement
 from ..audio.recording import Recording
 from .check import Comparison, Verdict
+from .trial import lost_bands
 
 NOTHING_TO_REPAIR = "Nothing to repair: the audio is unchanged."
 NO_MODEL = "Repaired without a model. What was measured is kept."
@@ -37,7 +38,7 @@ def _comparison(damage: str, comparison: Comparison) -> str:
 
 def unheard_band(measurement: Measurement, prior_rate: int | None) -> list[str]:
     """A note, if a lost band reaches above the model's. With no model chosen, the rate is None."""
-    lost_band = any(region.low for region in measurement.hidden())
+    lost_band = any(low for low, _ in lost_bands(measurement))
     is_beyond = lost_band and prior_rate == MelCodec.rate < measurement.observed.rate
     return [BEYOND_THE_PRIOR] if is_beyond else []
 

@@ -1,7 +1,7 @@
 """One recipe run over the windows or tiles of one job."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
@@ -73,13 +73,17 @@ class Sampler:
 
     @cached_property
     def levels(self) -> list[Level]:
-        """The noise levels that every window's run visits, noisiest first."""
+        """The noise levels that the recipe visits, noisiest first."""
         return self.recipe.levels(self.prior.levels)
 
-    def sample(self, guide: Guide, place: Place | None = None) -> Tensor:
-        """Sample the next window under `guide`, and return its latent, (1, ...)."""
-        recipe, levels, losses = self.recipe, self.levels, []
-        total = self.windows * recipe.method.passes(len(levels) - 1)
+    def sample(self, guide: Guide, place: Place | None = None, start: float = 0) -> Tensor:
+        """Sample the next window under `guide`, and return its latent, (1, ...).
+
+        A `start` replaces the recipe's own for this window, though never one that was typed.
+        """
+        recipe, losses = replace(self.recipe, start=start or self.recipe.start), []
+        levels = recipe.levels(self.prior.levels)
+        total = self.windows * recipe.method.passes(len(self.levels) - 1)
 
         def observe(estimate: Tensor, loss: Tensor | None) -> None:
             self._passes += 1

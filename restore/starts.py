@@ -14,6 +14,8 @@ PURE_NOISE = math.inf
 AUDIO = 0.79
 """The start for audio was chosen on the starter, where it is a fifth of the levels. No published
 model has tested it."""
+FAIR_MATCH = 3
+"""A borrowed fill of this expected score starts at `AUDIO`, and each point less doubles that."""
 
 POSITIONS_PER_DEVIATION = 4
 """Noise as strong as the signal hides what is narrower than this. Measured on the CIFAR-10 DDPM."""
@@ -22,6 +24,11 @@ NARROWEST_POSITIONS = 2
 PIXEL_DEVIATION, LATENT_DEVIATION = 0.5, 1.0
 """Pixels run from −1 to 1, and latents are scaled to unit variance. No published latent model has
 tested the start that follows from this."""
+
+
+def for_match(start: float, expected: float | None) -> float:
+    """Return the `start` for a window whose fills have that `expected` score, from 1 to 5."""
+    return start if expected is None else start * 2 ** (FAIR_MATCH - expected)
 
 
 def for_picture(measurement: Measurement, codec: ImageCodec) -> float:

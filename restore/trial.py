@@ -10,10 +10,12 @@ import torch
 from torch import Tensor
 
 from ..audio.dsp.hearing import opinion
+from ..audio.dsp.texture import texture_distance
 from ..audio.guide.losses import Term
 from ..audio.measurement import Measurement
 from ..audio.recording import Recording
-from ..core.windows import Span, Window, without
+from ..core.windows import Span, Window, merge, without
+from .retrieval import open_damage
 
 PIECE_SECONDS = 0.5
 """Probes are scored in pieces of at most this length, so that even two long ones have a spread."""
@@ -46,8 +48,11 @@ class Trial:
         observed = measurement.observed
         start, stop = _roomiest(measurement, min(round(seconds * observed.rate), observed.length))
         probed = measurement.with_probes((start, stop))
-        real, local = measurement.excerpt(start, stop), probed.excerpt(start, stop)
+        real, local = measurement.excerpt(start, stop), probed.prepared.excerpt(start, stop)
         gaps = sorted(set(local.gaps()) - set(real.gaps()))
+        # A model is not asked to match near-exact repeats, so other probes are preferred.
+        unsettled = sorted(set(gaps) & set(open_damage(local).gaps()))
+        gaps = unsettled if len(unsettled) >= FEWEST_PIECES else gaps
         rest = (
             without((0, stop - start), local.gaps())
             if lost_bands(local) != lost_bands(real)
@@ -57,7 +62,7 @@ class Trial:
         if not (in_gaps or in_band):
             return None
         window = Window(start, stop, keep=(start, stop))
-        return cls(window, real, probed.prepared.excerpt(start, stop), in_gaps, in_band)
+        return cls(window, real, local, in_gaps, in_band)
 
     def terms(self, terms: Sequence[Term]) -> list[Term]:
         """A job's terms in this window. None that measures the same audio may hear the probes."""
@@ -72,10 +77,19 @@ class Trial:
     def scores(self, restored: Tensor, pieces: list[Span]) -> Tensor:
         """(pieces,): the opinion of a repair against what was hidden, both with the real damage."""
         truth, rate = self.real.observed.samples, self.real.observed.rate
-        heard = self.real.apply(self.probed.put_back(restored), rate)
-        margin = round(MARGIN_SECONDS * rate)
+        heard, margin = self._heard(restored), round(MARGIN_SECONDS * rate)
         parts = (slice(max(0, start - margin), stop + margin) for start, stop in pieces)
         return torch.tensor([opinion(truth[:, part], heard[:, part], rate) for part in parts])
+
+    def texture(self, restored: Tensor) -> float:
+        """How far the grain of a repair lies from that of what the gaps' probes hid."""
+        truth = self.real.observed
+        return texture_distance(
+            truth.samples, self._heard(restored), merge(self.in_gaps), truth.rate
+        )
+
+    def _heard(self, restored: Tensor) -> Tensor:
+        return self.real.apply(self.probed.put_back(restored), self.real.observed.rate)
 
 
 def lost_bands(measurement: Measurement) -> list[tuple[float, float]]:

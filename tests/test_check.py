@@ -17,7 +17,7 @@ from geodesic_guidance.audio.guide.losses import Term
 from geodesic_guidance.audio.guide.wave_guide import WaveCodec
 from geodesic_guidance.audio.labels import parse_labels
 from geodesic_guidance.audio.measurement import Measurement
-from geodesic_guidance.audio.recording import Recording
+from geodesic_guidance.audio.recording import Recording, resample
 from geodesic_guidance.core.windows import merge
 from geodesic_guidance.guidance.methods import DGG
 from geodesic_guidance.guidance.schedule import Level
@@ -120,6 +120,17 @@ def test_another_equally_fitting_passage_is_kept(clip, piece, damage, seed):
     assert checked.result.samples.equal(repaired(measurement, player, keep="model").result.samples)
 
 
+@pytest.mark.parametrize("seconds", [0.3, 1])
+def test_another_passage_of_real_music_is_kept(song, seconds):
+    """The player is out of step with the example, by as far as the gap's best passage lies."""
+    clean = resample(song.samples.float().mean(0, keepdim=True), song.rate, RATE)
+    measurement = found(Recording(clean, RATE), gap(song.seconds / 2, seconds))
+    [fill] = measurement.prepared.degradations[0].fills
+    shift = fill.start - round(fill.sources[0].seconds * RATE)
+    player = Player(Recording(clean.roll(shift, dims=1), RATE))
+    assert "Kept the model's own sound" in repaired(measurement, player).report
+
+
 def test_a_model_that_is_kept_gives_what_it_would_unchecked_for_one_more_window(clip, starter):
     measurement, choices = found(clip, Bandwidth(4000)), Choices(steps=2)
     passes = {"best": [], "model": []}
@@ -194,9 +205,9 @@ def test_without_phase_there_is_nothing_to_score_against(clip, hiss):
 def test_neither_the_preparation_nor_any_term_hears_what_the_probes_hide(piece, monkeypatch):
     prepared, prepare = [], Gaps.prepare
 
-    def record(gaps, whole):
+    def record(gaps, whole, later):
         prepared.append((gaps, whole))
-        return prepare(gaps, whole)
+        return prepare(gaps, whole, later)
 
     monkeypatch.setattr(Gaps, "prepare", record)
     measurement = found(piece, gap(9, 1))
@@ -236,7 +247,7 @@ def test_probes_have_the_gaps_own_length_where_there_is_room():
     ("sound", "envelope", "kept"),
     [
         ([0.3, -0.4, -0.5, 0.0], [0, 0, 0, 0], SOUND),  # It loses, but within the spread.
-        ([0, 0, 0, 0], [0.15] * 4, SOUND),
+        ([0, 0, 0, 0], [0.12] * 4, SOUND),
         ([-0.05] * 4, [0, 0, 0, 0], SOUND),
         ([-0.3, -0.4, -0.5, -0.2], [0, 0, 0, 0], ENVELOPE),
         ([-0.3] * 4, [-0.3] * 4, ESTIMATE),

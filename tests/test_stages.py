@@ -25,7 +25,7 @@ class Watched(Bandwidth):
     estimated_with: list = field(default_factory=list)
     whole_length: int | None = None
 
-    def prepare(self, whole):
+    def prepare(self, whole, later):
         self.prepared_on.append(whole)
         return replace(self, whole_length=whole.length)
 

@@ -1,10 +1,12 @@
-"""Short gaps, filled with what an autoregressive model of both sides finds likeliest."""
+"""What an autoregressive model of a gap's neighbours predicts inside it."""
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import fft, linalg
+from scipy import fft, linalg, signal
 from torch import Tensor
+
+from .spectra import fade_in
 
 Array = NDArray[np.float64]
 
@@ -17,6 +19,11 @@ CONTEXT_PER_ORDER = 3
 """Each side must hold so many samples for each coefficient."""
 DIAGONAL_LOADING = 1e-9
 """White noise of this share of the power is added, which keeps the fit of a pure tone stable."""
+LONGEST_JOINT_SECONDS = 0.15
+"""Solving for both sides at once takes time in the square of the gap's length. Beyond this length,
+each side's own prediction has faded before it meets the other's, and the result is the same."""
+REACH_SECONDS = 0.25
+"""A prediction from one side is faded out over this time."""
 
 
 def _autocorrelation(row: Array, lags: int) -> Array:
@@ -44,6 +51,35 @@ def burg(rows: list[Array], order: int) -> Array:
         dropped = (edge @ a[::-1].copy()) @ edge
         g = np.append(g + reflection * g[::-1] - dropped[::-1], r @ a)
     return a
+
+
+def predict(before: Tensor, after: Tensor, length: int, rate: int) -> Tensor:
+    """Predict the `length` samples between two (channels, _) stretches, which may be empty.
+
+    It is the expected waveform, and so dies away wherever the neighbours stop telling anything.
+    """
+    is_short = length <= LONGEST_JOINT_SECONDS * rate
+    if is_short and (both := interpolate(before, after, length, rate)) is not None:
+        return both
+    forwards = extrapolate(before, length, rate)
+    backwards = extrapolate(after.flip(-1), length, rate).flip(-1)
+    if not (forwards.any() and backwards.any()):
+        return forwards + backwards
+    return torch.lerp(forwards, backwards, fade_in(length))
+
+
+def extrapolate(past: Tensor, length: int, rate: int) -> Tensor:
+    """Continue (channels, _) for `length` samples, by running its predictor with no input."""
+    (order_seconds, context_seconds), reach = MODELS[0], round(REACH_SECONDS * rate)
+    rows = past[:, -round(context_seconds * rate) :].double().numpy()
+    order = min(round(order_seconds * rate), LARGEST_ORDER, rows.shape[-1] // CONTEXT_PER_ORDER)
+    future = torch.zeros(len(rows), length)
+    if order >= SMALLEST_ORDER and rows.any():
+        predictor, count = burg(list(rows), order), min(length, reach)
+        states = [-np.correlate(predictor[1:], row[::-1][:order], "full")[-order:] for row in rows]
+        ringing, _ = signal.lfilter([1], predictor, np.zeros((len(rows), count)), zi=states)
+        future[:, :count] = torch.from_numpy(ringing) * (1 - fade_in(reach)[:count] ** 2)
+    return future
 
 
 def interpolate(before: Tensor, after: Tensor, length: int, rate: int) -> Tensor | None:

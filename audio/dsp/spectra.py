@@ -1,6 +1,7 @@
 """Short-time spectra and filters at any sample rate."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,9 @@ TINY = 1e-20
 KAISER_BETA, KAISER_HALF_LENGTH = 10, 3.2
 """Kaiser's design for 100 dB: the window's β, and its half length times the slope's width over the
 sample rate."""
+KNEE_HERTZ, TOP_BAND_HERTZ = 300, 16_000
+"""Auditory bands are even in Hz below the knee and in octaves above it. The last holds all that
+lies above the top."""
 
 
 @dataclass(frozen=True)
@@ -105,3 +109,18 @@ def low_pass(samples: Tensor, rate: int, cutoff: float, width: float = 0.015) ->
 def fade_in(length: int) -> Tensor:
     """Return a raised cosine that rises from 0 to 1. One minus it is the matching fade out."""
     return (torch.pi / 2 * (torch.arange(length) + 0.5) / length).sin().square()
+
+
+@cache
+def auditory_bands(stft: Stft, count: int) -> Tensor:
+    """Return triangular weights, (count, bins), that sum to one in every bin.
+
+    The bands widen upwards as the ear's do, and none is narrower than a bin. The matrix pools bins
+    into bands, and its transpose interpolates a value for each band back to the bins.
+    """
+    hertz = stft.hertz.clamp(max=TOP_BAND_HERTZ)
+    pitch = torch.log1p(hertz / KNEE_HERTZ)
+    centres = torch.linspace(0, float(pitch[-1]), count)[:, None]
+    width = (stft.hertz[1] / (KNEE_HERTZ + hertz)).clamp(min=float(centres[1]))
+    weights = (1 - (pitch - centres).abs() / width).clamp(min=0)
+    return weights / weights.sum(0)

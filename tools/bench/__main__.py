@@ -9,6 +9,7 @@ BENCHMARKS = {
     "wide": "every task and method, through the command and the nodes, on small and large inputs",
     "quality": "the music table, on a folder of clean music",
     "detection": "how well dropouts and cutoffs are found, on a folder of clean music",
+    "gaps": "how well long, short and single-channel gaps are filled, on a folder of clean music",
     "veto": "what the check saves from a scrambled model, on a folder of clean music",
     "images": "the default recipe and the DiffuseGuide paper's tables, on a folder of pictures",
     "stability": "whether any method diverges on any linear task, on a folder of pictures",
@@ -33,6 +34,9 @@ def main() -> None:
         else:
             add("folder", type=Path)
             add("--limit", type=int, help="use only so many files, spread over the folder")
+        if name == "gaps":
+            add("--part", choices=("long", "short", "channel", "speed"), default="long")
+            add("--model", default="none")
         if name in MODELS:
             add("--model", default=MODELS[name])
             add("--out", type=Path, default=Path(f"geodesic-evaluation/{name}"))

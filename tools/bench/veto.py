@@ -1,7 +1,5 @@
 """What the check saves from a bad model, and what it costs, measured through the command."""
 
-import contextlib
-import io
 import json
 import shutil
 import tempfile
@@ -14,13 +12,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-import soundfile
 import torch
 from safetensors.torch import load_file, save_file
 from scipy import stats
 from tabulate import tabulate
 
-from geodesic_guidance import cli
 from geodesic_guidance.audio import files
 from geodesic_guidance.audio.damage.bandwidth.degradation import Bandwidth
 from geodesic_guidance.audio.damage.gaps.degradation import Gaps
@@ -33,6 +29,8 @@ from geodesic_guidance.evaluate.opinion import MARGIN_SECONDS, mos
 from geodesic_guidance.priors import hub
 from geodesic_guidance.priors.music import MusicCheckpoint
 from geodesic_guidance.restore.report import NO_MODEL
+
+from .command import restore
 
 SECONDS = 10
 """So much of each file is taken."""
@@ -77,18 +75,14 @@ def damage(task: str, clean: Recording) -> tuple[Degradation, list[str]]:
 def repair(clean: Recording, task: str, folder: Path, *options: str) -> Outcome:
     """Damage `clean`, restore it by the command with these options, and score the result."""
     cause, told = damage(task, clean)
-    source, result = folder / "damaged.wav", folder / "restored.wav"
-    soundfile.write(source, cause.apply(clean.samples, clean.rate).T, clean.rate, "FLOAT")
+    damaged = Recording(cause.apply(clean.samples, clean.rate), clean.rate)
     began = time.process_time()
-    with contextlib.redirect_stdout(io.StringIO()) as report:
-        if cli.main(["restore", str(source), str(result), "--overwrite", *told, *options]):
-            raise GeodesicError(f"The command failed on the task {task}, as it says above.")
-    seconds = time.process_time() - began
-    restored, margin = files.read(result).recording, round(MARGIN_SECONDS * clean.rate)
+    restored, report = restore(damaged, folder, *told, *options)
+    seconds, margin = time.process_time() - began, round(MARGIN_SECONDS * clean.rate)
     [(start, stop)] = cause.gaps() or [(0, clean.length)]
     part = slice(max(0, start - margin), stop + margin)
     own = opinion(clean.samples[:, part], restored.samples[:, part], clean.rate)
-    return Outcome(mos(clean, restored, cause.gaps()), own, report.getvalue(), seconds)
+    return Outcome(mos(clean, restored, cause.gaps()), own, report, seconds)
 
 
 def _agreement(outcomes: list[Outcome]) -> str:

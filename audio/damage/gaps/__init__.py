@@ -1,6 +1,6 @@
 """Stretches of time that are lost. Degrade's defaults are the DGG paper's (Appendix B.2)."""
 
-from ....core.tasks import Number, Operation, Stage, Task, Times
+from ....core.tasks import Attachment, Number, Operation, Stage, Task, Times
 
 _SPELLINGS = (
     "One range or point a line: 2.5-3, 1:02.5 - 1:03, 62.5. "
@@ -13,6 +13,9 @@ _FOUND_OR_TYPED = Times(
     "With none, the dropouts are found.",
     flag="gap",
 )
+_REFERENCE = Attachment(
+    "reference", "audio", "For gaps: another take, or another copy, to borrow from as well."
+)
 _TYPED = Times("times", "2-3", f"{_SPELLINGS} Or paste an editor's labels.")
 _RATIO = Number("ratio", 0.3, 0, 0.9, "", "The share of the time that is lost.")
 _INTERVAL = Number("interval", 1.0, 0.02, 600.0, "seconds", "From one gap's start to the next.")
@@ -23,7 +26,7 @@ TASK = Task(
     package=__name__,
     help="Fills dropouts, and any stretches whose times are given.",
     stage=Stage.CARRIER,
-    describe=Operation("operations:find", (_FOUND_OR_TYPED,)),
+    describe=Operation("operations:find", (_FOUND_OR_TYPED, _REFERENCE)),
     degrade={
         "gaps": Operation("operations:cut", (_TYPED,)),
         "random gaps": Operation("operations:cut_at_random", (_RATIO, _DURATION)),

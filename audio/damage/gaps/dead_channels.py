@@ -20,6 +20,12 @@ LEAST_COHERENCE = 0.15
 stop dead and rest. From 0.3 on, dropouts in wide mixes are missed."""
 
 
+def all_dropouts(audio: Recording) -> list[Region]:
+    """Return the dropouts of all channels at once, and then those of single channels."""
+    everywhere = find_dropouts(audio)
+    return [*(Region(*span) for span in everywhere), *find_channel_dropouts(audio, everywhere)]
+
+
 def find_channel_dropouts(audio: Recording, everywhere: list[Span]) -> list[Region]:
     """Return the dropouts of single channels, other than the ordered ones `everywhere`."""
     if len(audio.samples) == 1:

@@ -1,24 +1,29 @@
 """Stretches of time that are lost: wholly, in some channels, or in a band of frequencies."""
 
 import math
-from dataclasses import dataclass, replace
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import Self
 
 from torch import Tensor
 
 from ....core.guide import SPACES
 from ....core.windows import Span
-from ...degradation import Degradation, Region, Traits
+from ...degradation import PREDICTABLE_SECONDS, Degradation, Region, Traits
+from ...dsp.autoregression import predict
 from ...extents import Extent
 from ...recording import Recording
 from ...times import Label, exact_clock
 from . import TASK
 from .bands import in_band
 from .baseline import textbook_fill
-from .filling import fill, join
+from .borrowing import NEAR_EXACT, SHORTEST_JUDGED_SECONDS, Fill, borrow
 from .partial import keep_survivors
 from .probes import place_probes
-from .regions import blanks, region_of, simplest, span_of, spans_of
+from .regions import blanks, region_of, simplest, span_of, spans_of, stretches
+from .remarks import remark
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,10 @@ class Gaps(Degradation):
     """They may overlap. A bare (start, stop) is taken as lost in every channel and band."""
     rate: int
     """The rate at which `lost` counts samples."""
+    reference: Recording | None = None
+    """Another take or copy, of the same rate and channels, that is searched too."""
+    fills: tuple[Fill, ...] = field(default=(), compare=False)
+    """One for each of the `ranges`, once `prepare` has made them."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "lost", simplest(Region(*region) for region in self.lost))
@@ -86,10 +95,21 @@ class Gaps(Degradation):
 
     def merged(self, other: Degradation) -> Self | None:
         """Gaps are filled together, so that none is filled from another's silence."""
-        return replace(self, lost=self.lost + other.lost) if isinstance(other, Gaps) else None
+        if not isinstance(other, Gaps):
+            return None
+        return type(self)(self.lost + other.lost, self.rate, other.reference or self.reference)
+
+    def prepare(self, whole: Recording, later: Sequence[Degradation] = ()) -> Self:
+        """Fill every gap from the whole recording.
+
+        Passages would bring along any damage that struck `later`. Then each window is searched by
+        itself, once that damage is undone.
+        """
+        return self if later else replace(self, fills=self._fills(whole.samples))
 
     def with_probes(self, within: Span, audio: Recording) -> Self:
-        return replace(self, lost=(*self.lost, *place_probes(self.lost, within, audio)))
+        probes = place_probes(self.lost, within, audio)
+        return replace(self, lost=(*self.lost, *probes), fills=())
 
     def excerpt(self, start: int, stop: int) -> Self | None:
         lost = tuple(
@@ -97,23 +117,77 @@ class Gaps(Degradation):
             for r in self.lost
             if r.start < stop and start < r.stop
         )
-        return replace(self, lost=lost) if lost else None
+        fills = tuple(
+            f.excerpt(start, stop) for f in self.fills if f.start < stop and start < f.stop
+        )
+        return replace(self, lost=lost, fills=fills) if lost else None
 
     def estimate(self, observed: Tensor, rate: int) -> Tensor:
         """Fill each range as if nothing were left of it, and then put back what is."""
-        silenced = Gaps(tuple(Region(*span) for span in self.ranges), rate).apply(observed, rate)
-        return self.put_back(observed, fill(silenced, rate, self.ranges), rate)
+        filled = observed.clone()
+        for fill in self._fills(observed):
+            filled[:, fill.start : fill.stop] = fill.samples
+        return self._with_survivors(observed, filled)
 
     def baseline(self, observed: Tensor, rate: int) -> Tensor:
         filled = textbook_fill(observed, rate, self.ranges)
         return filled - self.apply(filled, rate) + self.apply(observed, rate)
 
     def put_back(self, observed: Tensor, restored: Tensor, rate: int) -> Tensor:
-        """Take only what is lost from `restored`, and join it to all that is not."""
+        """Take only what is lost from `restored`, corrected by what its errors nearby predict.
+
+        This is Matheron's rule for conditioning a sample. It joins the neighbours with no seam,
+        and leaves a sample that already agrees with them as it is.
+        """
+        filled, errors = observed.clone(), observed - restored
+        edges = [0, *(edge for span in self.ranges for edge in span), observed.shape[-1]]
+        for index in range(0, len(edges) - 2, 2):
+            first, start, stop, last = edges[index : index + 4]
+            correction = predict(errors[:, first:start], errors[:, stop:last], stop - start, rate)
+            filled[:, start:stop] = restored[:, start:stop] + correction
+        return self._with_survivors(observed, filled)
+
+    def remarks(self) -> list[str]:
+        lines = []
+        for fill in self.fills:
+            if fill.stop - fill.start >= SHORTEST_JUDGED_SECONDS * self.rate:
+                lost = self._under(fill)
+                has_channels = all(
+                    len(own) < len(fill.samples) for _, own in stretches(lost, len(fill.samples))
+                )
+                has_bands = not any(region.is_full_band for region in lost)
+                lines.append(
+                    remark(fill, self.rate, has_channels=has_channels, has_bands=has_bands)
+                )
+        return lines
+
+    def unsettled(self) -> Self | None:
+        """Return only the gaps that are neither short nor filled from a near-exact repeat."""
+        if not self.fills:
+            return self
+        shortest = SHORTEST_JUDGED_SECONDS * self.rate
+        long = (fill for fill in self.fills if fill.stop - fill.start >= shortest)
+        fills = tuple(fill for fill in long if (fill.expected or 0) < NEAR_EXACT)
+        lost = tuple(region for fill in fills for region in self._under(fill))
+        return replace(self, lost=lost, fills=fills) if lost else None
+
+    def _under(self, fill: Fill) -> tuple[Region, ...]:
+        first, last = (
+            bisect_left(self.lost, at, key=itemgetter(0)) for at in (fill.start, fill.stop)
+        )
+        return self.lost[first:last]
+
+    def _fills(self, observed: Tensor) -> tuple[Fill, ...]:
+        return self.fills or borrow(Recording(observed, self.rate), self.ranges, self.reference)
+
+    def _with_survivors(self, observed: Tensor, filled: Tensor) -> Tensor:
+        """Put back the channels and bands that a gap has left."""
         ranges, blank = self.ranges, blanks(self.lost, len(observed))
-        filled = join(observed, restored, rate, ranges)
         if tuple(blank) == ranges:
             return filled
-        result = keep_survivors(observed, filled, rate, self.lost)
-        # A blank inside a partial gap has nearer neighbours now.
-        return join(result, result, rate, sorted(set(blank) - set(ranges)))
+        result = keep_survivors(observed, filled, self.rate, self.lost)
+        # A short blank inside a partial gap has nearer neighbours now.
+        inner = [
+            (a, b) for a, b in set(blank) - set(ranges) if b - a < PREDICTABLE_SECONDS * self.rate
+        ]
+        return Gaps(tuple(Region(*span) for span in inner), self.rate).estimate(result, self.rate)

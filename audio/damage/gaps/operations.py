@@ -1,19 +1,19 @@
 """Finding gaps in a damaged recording, and cutting them into a clean one."""
 
 import random
+from dataclasses import replace
 
 import torch
 
 from ....core.errors import GeodesicError
 from ....core.findings import Finding, absent, confidence, given
-from ...degradation import Region
 from ...extents import WHOLE
 from ...labels import parse_labels
-from ...recording import Recording
+from ...recording import Recording, downmix_weights, resample
 from ...times import Label
-from .dead_channels import dead_channels, depth_in_channels, find_channel_dropouts
+from .dead_channels import all_dropouts, dead_channels, depth_in_channels
 from .degradation import Gaps
-from .dropouts import DEPTH_DB, find_dropouts
+from .dropouts import DEPTH_DB
 from .regions import region_of
 
 PLAIN_DEPTH_DB = 60
@@ -21,13 +21,28 @@ PLAIN_DEPTH_DB = 60
 ROUNDING_SECONDS = 1e-6
 
 
-def find(audio: Recording, times: str = "") -> Finding[Gaps]:
+def find(audio: Recording, times: str = "", reference: Recording | None = None) -> Finding[Gaps]:
+    """The typed gaps, or else the dropouts. They may also borrow from the `reference`."""
+    typed = parse_labels(times)
+    finding = _as_typed(typed, audio) if typed else _as_found(audio)
+    if reference is None or finding.degradation is None:
+        return finding
+    gaps = replace(finding.degradation, reference=_conformed(reference, audio))
+    return replace(finding, degradation=gaps)
+
+
+def _conformed(reference: Recording, audio: Recording) -> Recording:
+    """Give the reference the audio's rate. If its channels differ, each gets their mix."""
+    samples = reference.checked().samples.float()
+    if len(samples) != len(audio.samples):
+        samples = (downmix_weights(samples) @ samples)[None]
+    samples = resample(samples, reference.rate, audio.rate)
+    return Recording(samples.expand(len(audio.samples), -1), audio.rate)
+
+
+def _as_found(audio: Recording) -> Finding[Gaps]:
     """A found list is as sure as its shallowest dropout."""
-    if typed := parse_labels(times):
-        return _as_typed(typed, audio)
-    everywhere = find_dropouts(audio)
-    found = [*(Region(*span) for span in everywhere), *find_channel_dropouts(audio, everywhere)]
-    if not found:
+    if not (found := all_dropouts(audio)):
         return absent("No dropouts found.")
     shallowest = min(depth_in_channels(audio, region) for region in found)
     sure = confidence(shallowest, DEPTH_DB, PLAIN_DEPTH_DB)

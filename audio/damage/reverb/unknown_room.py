@@ -1,5 +1,6 @@
 """Reverberation by a room of which only the decay time is known."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -60,7 +61,7 @@ class UnknownRoom(Degradation):
     def regions(self, length: int) -> list[Region]:
         return [Region(0, length)]
 
-    def prepare(self, whole: Recording) -> Self:
+    def prepare(self, whole: Recording, later: Sequence[Degradation] = ()) -> Self:
         """Measure the early reflections on the whole recording.
 
         The room stays while the notes change, so a long stretch tells the two apart.
