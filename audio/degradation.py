@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from torch import Tensor
 
@@ -57,6 +57,9 @@ class Degradation(ABC):
     Waveforms are (channels, length), and `rate` is their sample rate.
     """
 
+    wants_model: ClassVar[bool] = True
+    """Whether a model may add to its estimate. If not, it gets one only where the user asks."""
+
     @property
     @abstractmethod
     def task(self) -> Task:
@@ -104,6 +107,13 @@ class Degradation(ABC):
     def gaps(self) -> list[Span]:
         """The stretches that it fills from the audio around them, which no window may split."""
         return []
+
+    def only(self, kept: Collection[Region]) -> Self | None:
+        """With just those of its `regions`, which a user has left in a list of what was found.
+
+        Damage that comes as separate events overrides this. Any other stays or goes as a whole.
+        """
+        return self if kept else None
 
     def remarks(self) -> list[str]:
         """Sentences for the report on how it is repaired, once it is prepared."""

@@ -24,13 +24,18 @@ class Finding(Generic[Damage_co]):
     confidence: float
     """That the damage is there: 0 for none, `BORDERLINE` for what only just counts as damage, and
     `CERTAIN` for what is typed or plain. It ranks findings, and is no calibrated probability."""
+    may_be_meant: bool = False
+    """Whether it is repaired only if it is asked for, though its kind is usually plain damage."""
+    doubts: tuple[str, ...] = ()
+    """Sentences on what might be damage of this kind, and is left alone."""
 
     @property
     def report(self) -> str:
         if self.degradation is None:
-            return self.source
+            return "\n".join([self.source, *self.doubts])
         doubt = f"The confidence in this is {self.confidence:.2f}. " * (self.confidence < CERTAIN)
-        return f"{doubt}{self.source} {self.degradation.describe()}".strip()
+        found = f"{doubt}{self.source} {self.degradation.describe()}".strip()
+        return "\n".join([found, *self.doubts])
 
 
 def given(degradation: Damage_co, source: str = "As given:") -> Finding[Damage_co]:  # type: ignore[misc]

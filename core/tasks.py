@@ -17,10 +17,14 @@ class Stage(IntEnum):
 
     SCENE = auto()
     """Before the microphone or the sensor: a room, a lens."""
+    INTERFERENCE = auto()
+    """On the way to the recorder: the mains."""
     CAPTURE = auto()
     """In the recorder or the camera: too few pixels, too little headroom."""
     TRANSMISSION = auto()
     """In a filter, a codec or a print: a lost band, lost colour."""
+    NOISE = auto()
+    """From the grain of the tape, or the electronics: hiss."""
     CARRIER = auto()
     """On the tape, disc or paper: a dropout, a scratch."""
     ANALYSIS = auto()
@@ -112,6 +116,9 @@ class Task:
     """By their names in Degrade. Each takes a clean original and a seed, and returns the damage."""
     label: str = ""
     """Its name in the nodes, where that differs."""
+    when_found: Literal["repair", "report", "never"] = "report"
+    """What a diagnosis of everything does with it. It reports what may be meant, and never looks
+    for what a file cannot show."""
 
     @property
     def node_name(self) -> str:

@@ -26,6 +26,7 @@ TASK = Task(
     package=__name__,
     help="Fills dropouts, and any stretches whose times are given.",
     stage=Stage.CARRIER,
+    when_found="repair",
     describe=Operation("operations:find", (_FOUND_OR_TYPED, _REFERENCE)),
     degrade={
         "gaps": Operation("operations:cut", (_TYPED,)),

@@ -7,6 +7,7 @@ TASK = Task(
     package=__name__,
     help="Discards the phase, and rebuilds it from the magnitudes.",
     stage=Stage.ANALYSIS,
+    when_found="never",
     describe=Operation("operations:find"),
     degrade={"phase": Operation("operations:discard")},
 )
