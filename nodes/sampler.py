@@ -114,6 +114,8 @@ class GuidedSampler(io.ComfyNode):
         input that is wired and has not run, and leaves out one that is not wired."""
         rate = cls._model_rate() or math.inf
         settings = {k: v for k, v in inputs.items() if k not in (*MODEL_INPUTS, "loss", "cfg")}
+        # Here, and only here, ComfyUI gives a dynamic input's values together with their keys.
+        settings["method"] = {name: value for name, (value, _) in settings["method"].items()}
         choices = choices_of(**settings, is_prompted="positive" in inputs)
         firsts = (terms[0] for terms in inputs["loss"])
         if all(

@@ -13,6 +13,8 @@ Array = NDArray[np.float64]
 MODELS = ((0.032, 0.128), (0.128, 0.7))
 """Two models are averaged, each given as its order and its context in seconds. The first follows
 quick changes, and the second resolves chords."""
+FULL_ORDER_SECONDS, LEAST_SCALE = 0.02, 1 / 16
+"""For a gap shorter than this, both models shrink in proportion, down to that share."""
 SMALLEST_ORDER, LARGEST_ORDER = 16, 6144
 """These bound the order in samples. The fit's time grows with its square."""
 CONTEXT_PER_ORDER = 3
@@ -91,10 +93,11 @@ def interpolate(before: Tensor, after: Tensor, length: int, rate: int) -> Tensor
     shortest = min(before.shape[-1], after.shape[-1])
     if shortest < CONTEXT_PER_ORDER * SMALLEST_ORDER:
         return None
-    fills = []
+    fills, scale = [], min(max(length / rate / FULL_ORDER_SECONDS, LEAST_SCALE), 1)
     for order_seconds, context_seconds in MODELS:
-        order = min(round(order_seconds * rate), LARGEST_ORDER, shortest // CONTEXT_PER_ORDER)
-        context = round(context_seconds * rate)
+        order = round(scale * order_seconds * rate)
+        order = min(order, LARGEST_ORDER, shortest // CONTEXT_PER_ORDER)
+        context = round(scale * context_seconds * rate)
         left, right = before[:, -context:].double().numpy(), after[:, :context].double().numpy()
         fills.append(_least_squares(left, right, length, order))
     return torch.from_numpy(np.mean(fills, axis=0)).float()
