@@ -60,14 +60,19 @@ def predict(before: Tensor, after: Tensor, length: int, rate: int) -> Tensor:
 
     It is the expected waveform, and so dies away wherever the neighbours stop telling anything.
     """
+    return predictions(before, after, length, rate).mean(0)
+
+
+def predictions(before: Tensor, after: Tensor, length: int, rate: int) -> Tensor:
+    """What `predict` averages, (models, channels, length). Only short gaps have several models."""
     is_short = length <= LONGEST_JOINT_SECONDS * rate
-    if is_short and (both := interpolate(before, after, length, rate)) is not None:
+    if is_short and (both := _interpolations(before, after, length, rate)) is not None:
         return both
     forwards = extrapolate(before, length, rate)
     backwards = extrapolate(after.flip(-1), length, rate).flip(-1)
     if not (forwards.any() and backwards.any()):
-        return forwards + backwards
-    return torch.lerp(forwards, backwards, fade_in(length))
+        return (forwards + backwards)[None]
+    return torch.lerp(forwards, backwards, fade_in(length))[None]
 
 
 def extrapolate(past: Tensor, length: int, rate: int) -> Tensor:
@@ -90,6 +95,11 @@ def interpolate(before: Tensor, after: Tensor, length: int, rate: int) -> Tensor
     The fill minimises the energy of the prediction error, as in Janssen et al. (1986). The channels
     share one model and so stay linked.
     """
+    fills = _interpolations(before, after, length, rate)
+    return None if fills is None else fills.mean(0)
+
+
+def _interpolations(before: Tensor, after: Tensor, length: int, rate: int) -> Tensor | None:
     shortest = min(before.shape[-1], after.shape[-1])
     if shortest < CONTEXT_PER_ORDER * SMALLEST_ORDER:
         return None
@@ -100,7 +110,7 @@ def interpolate(before: Tensor, after: Tensor, length: int, rate: int) -> Tensor
         context = round(scale * context_seconds * rate)
         left, right = before[:, -context:].double().numpy(), after[:, :context].double().numpy()
         fills.append(_least_squares(left, right, length, order))
-    return torch.from_numpy(np.mean(fills, axis=0)).float()
+    return torch.from_numpy(np.stack(fills)).float()
 
 
 def _least_squares(left: Array, right: Array, length: int, order: int) -> Array:

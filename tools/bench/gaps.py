@@ -15,7 +15,10 @@ from tabulate import tabulate
 
 from geodesic_guidance.audio import files
 from geodesic_guidance.audio.damage.gaps.baseline import textbook_fill
+from geodesic_guidance.audio.damage.gaps.borrowing import CONTEXT_SECONDS
 from geodesic_guidance.audio.damage.gaps.degradation import Gaps
+from geodesic_guidance.audio.damage.gaps.search import Library
+from geodesic_guidance.audio.damage.gaps.tracks import Track
 from geodesic_guidance.audio.degradation import Region
 from geodesic_guidance.audio.dsp import mel
 from geodesic_guidance.audio.dsp.texture import texture_distance
@@ -89,16 +92,23 @@ def channel(clean: Recording, model: str, folder: Path) -> Iterator[Line]:
 
 
 def speed(clean: Recording, model: str, folder: Path) -> Iterator[Line]:
-    """The search and the fills alone, on one core, with the song looped to each length."""
+    """CPU seconds for the search, and for all of six fills, with the song looped to each length."""
     torch.set_num_threads(1)
     for minutes in (4, 40):
         length = 60 * minutes * clean.rate
         song = Recording(
             clean.samples.repeat(1, length // clean.length + 1)[:, :length], clean.rate
         )
-        began = time.process_time()
-        Gaps(tuple(_placed(LONG, song)), song.rate).prepare(song)
-        yield {"seconds": 60 * minutes, "CPU s": time.process_time() - began}
+        gaps, began = Gaps(tuple(_placed(LONG, song)), song.rate), time.process_time()
+        track, context = Track(song.samples, gaps.gaps()), round(CONTEXT_SECONDS[1] * song.rate)
+        library = Library([track], song.rate)
+        for start, stop in gaps.ranges:
+            own = track.cut(start - context, stop + context)
+            library.find(own, (context, context + stop - start))
+        searched = time.process_time()
+        gaps.prepare(song)
+        filled = time.process_time()
+        yield {"seconds": 60 * minutes, "search": searched - began, "all": filled - searched}
 
 
 PARTS = {part.__name__: part for part in (long, short, channel, speed)}

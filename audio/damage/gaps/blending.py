@@ -6,7 +6,7 @@ import torch
 from scipy import fft
 from torch import Tensor
 
-HOLD_SECONDS, HOLD_HERTZ = 0.1, 1000
+HOLD_SECONDS, HOLD_HERTZ = 0.1, 1500
 """From each edge, a prediction stands alone for about this long in the bass. Above that frequency
 the time shrinks with the period, since treble is neither predictable nor loud, and a dull spot
 is heard."""

@@ -7,13 +7,15 @@ import torch
 from torch import Tensor
 
 from ....core.windows import Span
-from ...dsp.autoregression import predict
+from ...dsp.autoregression import predict, predictions
 from ...dsp.hearing import opinion
-from ...dsp.spectra import Stft, fade_in, power, smooth
+from ...dsp.spectra import TINY, Stft, fade_in, power, smooth
 from .blending import give_way
 from .mixing import Mixer, Spectrum
 from .tracks import Passage
 
+TRUST_POWER = 2
+"""A way of predicting counts by its models' squared disagreement to the minus this power."""
 MOST_LOG_GAIN = 4
 """Shaping raises no band's log power by more than this, which is 17 dB."""
 DEFICIT_BANDS, DEFICIT_FRAMES = 5, 3
@@ -30,10 +32,7 @@ def from_passages(own: Passage, mixer: Mixer, spectrum: Spectrum, gap: Span, rat
     The waveform is the passages' mix, plus the continuation from both edges of what that mix
     misses there. The texture then makes up the power that is still lacking in each band.
     """
-    inside, (before, after) = slice(*gap), own.neighbours(*gap)
-    mix = mixer.waveform(gap)
-    missed = own.samples - mix
-    predicted = mix[:, inside] + predict(missed[:, before], missed[:, after], gap[1] - gap[0], rate)
+    predicted = _predicted(own, mixer.waveform(gap), gap, rate)
     plausible = _shaped(own.samples, predicted, gap, mixer, spectrum)
     return give_way(predicted, plausible, rate, _edges(own, gap))
 
@@ -66,6 +65,25 @@ def probe(
     filled = own.samples.clone()
     filled[:, slice(*wider)] = _shaped(own.samples, silence, wider, mixer, mixer.spectrum(wider))
     return [opinion(own.samples[:, part], filled[:, part], rate) for part in hidden]
+
+
+def _predicted(own: Passage, mix: Tensor, gap: Span, rate: int) -> Tensor:
+    """Return the gap's expected waveform, from its edges with the passages' `mix` and without it.
+
+    A mix of other notes can spoil the prediction of a held one. So each way counts for more, the
+    better its two autoregressive models agree.
+    """
+    (before, after), length = own.neighbours(*gap), gap[1] - gap[0]
+
+    def around(base: Tensor) -> Tensor:
+        missed = own.samples - base
+        return base[:, slice(*gap)] + predictions(missed[:, before], missed[:, after], length, rate)
+
+    if len(with_mix := around(mix)) == 1:
+        return with_mix[0]
+    ways = torch.stack([with_mix, around(0 * mix)])
+    trust = (-TRUST_POWER * (ways.var(1).sum((1, 2)) + TINY).log()).softmax(0)
+    return torch.tensordot(trust, ways.mean(1), dims=1)
 
 
 def _shaped(own: Tensor, predicted: Tensor, gap: Span, mixer: Mixer, wanted: Spectrum) -> Tensor:
