@@ -9,5 +9,6 @@ TASKS = declared(
         "bandwidth",
         "reverb",
         "phase",
+        "hum",
     ],
 )
