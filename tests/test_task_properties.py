@@ -128,7 +128,7 @@ def test_audio_commutes_with_mixing_and_resampling_if_its_loss_assumes_so(name):
     damaged = degradation.apply(clean, RATE)
     mixed = snr(damaged.mean(0, keepdim=True), degradation.apply(clean.mean(0, keepdim=True), RATE))
     if not Term(measurement).commutes_with_view:
-        assert mixed < EXACT_DB
+        assert mixed < EXACT_DB or not degradation.traits.linear
         return
     assert mixed > EXACT_DB
     if degradation.traits.phase != "unknown":

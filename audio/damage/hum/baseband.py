@@ -76,7 +76,9 @@ class LockIn:
         """`times` are those at which the fundamental has made 0, 1, 2… times `HOP_CYCLES` turns."""
         reach = WINDOW_CYCLES // HOP_CYCLES // 2
         knots = np.pad(times, reach, "reflect", reflect_type="odd")
-        blocks = (knots[i : i + BLOCK_FRAMES + 2 * reach] for i in range(0, len(times), BLOCK_FRAMES))
+        blocks = (
+            knots[i : i + BLOCK_FRAMES + 2 * reach] for i in range(0, len(times), BLOCK_FRAMES)
+        )
         values = np.concatenate([self._harmonics(block, harmonics) for block in blocks], axis=-1)
         share = self._live_at(times)[:, None]
         # Clipping passes a weak tone in proportion to the samples that it spares (Bussgang).

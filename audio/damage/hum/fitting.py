@@ -132,9 +132,11 @@ class Fit:
         return means, np.abs(means) ** 2 / variance
 
     def _weights(self, rest: ndarray, amplitudes: ndarray | float = 0.0) -> ndarray:
-        """The inverse of the power of the `rest`, which is left beside a hum of those amplitudes."""
+        """The inverse of the power of the `rest`, which is left beside hum of those amplitudes."""
         power = self._local(np.abs(rest) ** 2).clip(0)
-        return self.band.trust / (power + MISMATCH * np.abs(amplitudes) ** 2 + QUIETEST).astype("f4")
+        return self.band.trust / (power + MISMATCH * np.abs(amplitudes) ** 2 + QUIETEST).astype(
+            "f4"
+        )
 
     def _local(self, values: ndarray) -> ndarray:
         """The mean over a few frames, as far as they are trusted."""

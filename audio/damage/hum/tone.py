@@ -51,7 +51,9 @@ class Tone:
         phase = np.interp(times, self.times, self.cycles)
         column, onward = _split((phase - np.floor(phase)) * TABLE_SIZE, TABLE_SIZE)
         spectra = self.amplitudes[..., row[0] : row[-1] + 2].transpose(0, 2, 1)
-        periods = fft.irfft(np.pad(spectra / 2, ((0, 0), (0, 0), (1, 0))), TABLE_SIZE, norm="forward")
+        periods = fft.irfft(
+            np.pad(spectra / 2, ((0, 0), (0, 0), (1, 0))), TABLE_SIZE, norm="forward"
+        )
         tables = np.pad(periods, ((0, 0), (0, 0), (0, 1)), "wrap").reshape(len(periods), -1)
         tables, index = tables.astype("f4"), (row - row[0]) * (TABLE_SIZE + 1) + column
         before, after = (

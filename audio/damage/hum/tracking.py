@@ -64,7 +64,9 @@ def _prominence(values: ndarray, size: int, hop: int, seconds: float, hertz: nda
     window = signal.get_window(("tukey", 0.5), size, fftbins=False).astype("f4")
     power = np.abs(fft.fft(segments[:, ::hop] * window, SPECTRUM_SIZE)) ** 2
     bins = SPECTRUM_SIZE * seconds
-    around = ndimage.uniform_filter1d(np.log(power + TINY), round(NEIGHBOURS_HERTZ * bins), mode="wrap")
+    around = ndimage.uniform_filter1d(
+        np.log(power + TINY), round(NEIGHBOURS_HERTZ * bins), mode="wrap"
+    )
     wanted = np.round(hertz * bins).astype(int)
     return np.log1p(power[..., wanted] / (4 * np.exp(around[..., wanted]))).mean(0)
 
@@ -96,6 +98,9 @@ def smoothed_phase(phase: ndarray, slope: ndarray, information: ndarray, hop: fl
 def frame_times(band: Baseband, phase: ndarray, seconds: float) -> ndarray:
     """The times of the frames that follow that phase, through a recording of so many seconds."""
     hops = np.arange(len(phase)) + (phase - phase[0]) / (2 * np.pi * HOP_CYCLES)
-    hops, times = np.append(hops, hops[-1] + 2), np.append(band.times, band.times[-1] + 2 * band.hop)
+    hops, times = (
+        np.append(hops, hops[-1] + 2),
+        np.append(band.times, band.times[-1] + 2 * band.hop),
+    )
     followed = np.interp(np.arange(hops[-1]), hops, times)
     return followed[: np.searchsorted(followed, seconds) + 1]
