@@ -101,8 +101,12 @@ class Degradation(ABC):
         return self
 
     def merged(self, other: "Degradation") -> Self | None:
-        """This and `other` as one, if they are best undone together, and otherwise None."""
-        return None
+        """This and `other` as one, if they are best undone together, and otherwise None.
+
+        Damage that needs no model is measured from the file. Described twice, it is the same
+        damage, and must not be taken out twice.
+        """
+        return other if isinstance(other, type(self)) and not self.wants_model else None
 
     def gaps(self) -> list[Span]:
         """The stretches that it fills from the audio around them, which no window may split."""

@@ -37,6 +37,11 @@ def read_labels(path: Path) -> str:
         ) from error
 
 
+def is_report(text: str) -> bool:
+    """Whether `text` holds a report of ours, pasted back."""
+    return any(_REPORT_HEADING.search(line.strip()) for line in text.splitlines())
+
+
 def parse_labels(text: str) -> list[Label]:
     """Every range and point in `text`, in its order. Typed lines may follow a table or a report."""
     lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
@@ -45,7 +50,7 @@ def parse_labels(text: str) -> list[Label]:
             "This is the report of a batch, and typed times apply to every item. "
             "Paste one item's part of it."
         )
-    has_report = any(_REPORT_HEADING.search(line.strip()) for line in lines)
+    has_report = is_report(text)
     labels: list[Label] = []
     table = None
     for number, line in enumerate(lines, start=1):

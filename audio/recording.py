@@ -71,6 +71,10 @@ class Recording:
         """The largest magnitude of any sample, found without copying them."""
         return max(self.samples.max().item(), -self.samples.min().item())
 
+    def minus(self, other: "Recording") -> "Recording":
+        """Return the difference. Of an input and its repair, that is the part that was removed."""
+        return Recording(self.samples - other.samples, self.rate)
+
     def excerpts(self, size: int, most: int) -> list[Tensor]:
         """Return up to `most` views, (channels, size), spread evenly over the audible parts."""
         pieces = self.samples.unfold(1, size, size // 2).transpose(0, 1)

@@ -1,7 +1,6 @@
 """The `geodesic` command. Its work is imported late, so that --help answers at once."""
 
 import atexit
-import errno
 import gc
 import importlib
 import io
@@ -9,11 +8,8 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from ..core.errors import GeodesicError
 from .arguments import parser
-
-_OUT_OF_MEMORY = ("can't allocate memory", "not enough memory", "out of memory", "bad_alloc")
-"""How torch's RuntimeError says it: on Unix, on Windows, on a graphics card, and from C++."""
+from .failures import message_for
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -22,25 +18,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         importlib.import_module(f".{args.command}", __name__).main(args)
-    except (GeodesicError, OSError, MemoryError, RuntimeError) as error:
-        if _is_out_of_memory(error):
-            message = "There is not enough memory. Close other programs, or use a smaller input."
-        elif isinstance(error, RuntimeError):
+    except Exception as error:
+        if (message := message_for(error)) is None:
             raise
-        else:
-            message = str(error)
         print(f"geodesic: {message}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("geodesic: interrupted.", file=sys.stderr)
         return 130
     return 0
-
-
-def _is_out_of_memory(error: Exception) -> bool:
-    if isinstance(error, RuntimeError):
-        return any(words in str(error) for words in _OUT_OF_MEMORY)
-    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
 
 
 def run() -> int:

@@ -66,14 +66,15 @@ def parser() -> Parser:
     top = Parser(prog="geodesic", description="Repair music with a pretrained diffusion model.")
     commands = top.add_subparsers(dest="command", required=True)
 
-    about = "repair one recording; damage that is not given is detected"
+    about = "repair a recording, or a folder of them; damage that is not given is detected"
     add = commands.add_parser(
         "restore", parents=[sampling], help=about, description=about
     ).add_argument
     add("input", type=Path, metavar="IN")
     add("output", type=Path, metavar="OUT")
     tasks = " ".join(f"{task.name}: {task.help}" for task in TASKS.values())
-    add("--task", required=True, action="append", choices=TASKS, help=f"Repeatable. {tasks}")
+    everything = "Repeatable. With none, all that is clearly damage is repaired."
+    add("--task", action="append", choices=TASKS, help=f"{everything} {tasks}")
     settings = (setting for task in TASKS.values() for setting in task.describe.settings)
     for name, setting in {flag(setting): setting for setting in settings}.items():
         add(f"--{name}", dest=name, **_option(setting))
@@ -87,7 +88,16 @@ def parser() -> Parser:
         "(default: best, or model with --method, --start, --render or the paper recipe)"
     )
     add("--keep", choices=("best", "model"), default="auto", help=keep)
+    add("--removed", type=Path, metavar="FILE", help="also write the input minus the output")
     add("--overwrite", action="store_true", help="replace OUT if it exists")
+
+    about = "say what is wrong with a recording, and change nothing"
+    add = commands.add_parser("inspect", help=about, description=about).add_argument
+    add("input", type=Path, metavar="IN")
+    add("--json", action="store_true", help="print the findings as JSON")
+    labels = "write them as Audacity labels too, to edit and give to restore --labels"
+    add("--labels", type=Path, metavar="FILE", help=labels)
+    add("--overwrite", action="store_true", help="replace the label file if it exists")
 
     about = "the papers' tables on a folder of clean music or pictures"
     add = commands.add_parser(

@@ -86,6 +86,8 @@ class Attachment:
     help: str
     flag: str = ""
     default: None = None
+    is_response: bool = False
+    """An impulse response is only a few samples or seconds long, unlike a recording."""
 
 
 Setting = Number | Times | Network | Attachment
@@ -119,6 +121,8 @@ class Task:
     when_found: Literal["repair", "report", "never"] = "report"
     """What a diagnosis of everything does with it. It reports what may be meant, and never looks
     for what a file cannot show."""
+    has_events: bool = False
+    """Whether it comes as separate events, which a user may keep or dismiss one by one."""
 
     @property
     def node_name(self) -> str:

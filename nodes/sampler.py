@@ -20,7 +20,15 @@ from .host.progress import Progress
 from .host.prompts import Prompts
 from .host.sampling import HostPrior
 from .methods import choices_of, method_inputs
-from .sockets import CATEGORY, Loss, guidance_inputs, join_reports, media_outputs, seed_input
+from .sockets import (
+    CATEGORY,
+    Loss,
+    as_audio,
+    guidance_inputs,
+    join_reports,
+    media_outputs,
+    seed_input,
+)
 from .widgets import number
 
 MODEL_INPUTS = ("model", "vae", "positive", "negative")
@@ -105,6 +113,7 @@ class GuidedSampler(io.ComfyNode):
                 io.Image.Output(),
                 io.String.Output("report"),
                 io.Image.Output("loss_curve"),
+                io.Audio.Output("removed", tooltip="The input minus the output."),
             ],
         )
 
@@ -149,7 +158,15 @@ class GuidedSampler(io.ComfyNode):
         curve = plots.loss_curves([curve for item in done for curve in item.curves])
         report = join_reports([item.report for item in done])
         media = media_outputs([item.result for item in done])
-        return io.NodeOutput(*media, report, curve.movedim(0, -1)[None])
+        return io.NodeOutput(*media, report, curve.movedim(0, -1)[None], _removed(loss, done))
+
+
+def _removed(loss: Loss, done: list[Restoration[Any]]) -> Any:
+    """For pictures, this output is blocked as the audio one is."""
+    if not isinstance(loss[0][0], Term):
+        return media_outputs([item.result for item in done])[0]
+    pairs = zip(loss, done, strict=True)
+    return as_audio([terms[0].measurement.audible().minus(item.result) for terms, item in pairs])
 
 
 @torch.inference_mode(False)

@@ -1,15 +1,35 @@
 """The first stage of a job: saying what is wrong with a file."""
 
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
 
 from ..audio import measurement as audio
+from ..audio.damage import TASKS
+from ..audio.damage.gaps.degradation import Gaps
+from ..audio.degradation import Region
+from ..audio.labels import is_report
 from ..audio.recording import Recording
-from ..core.findings import Finding
+from ..core.findings import Finding, given
 from ..core.tasks import Task
+from ..core.windows import Span
 from ..image import degradation as image
 from ..image.picture import Picture
+from .marks import Marks
 
 Measurement = TypeVar("Measurement", audio.Measurement, image.Measurement)
+Settings = Mapping[str, Mapping[str, Any]]
+"""What the user typed for each task, by the task's name and then the setting's."""
+
+GAPS = TASKS["gaps"]
+TRY_EVERYTHING = (
+    "To look for every kind of damage, choose auto in Describe Damage, or give the command no "
+    "--task. If you hear a fault, you can also type its time as a gap."
+)
+TRY_TIMES = (
+    "Nothing was found that is clearly damage. If you hear a fault, type its time: into times in "
+    "Describe Damage, or after --gap in the command."
+)
 
 
 def examine(observed: Recording | Picture, task: Task, **typed: Any) -> Finding[Any]:
@@ -23,3 +43,94 @@ def explain(measurement: Measurement, *findings: Finding[Any]) -> Measurement:
         if finding.degradation is not None:
             measurement = measurement.explained_by(finding.degradation)
     return measurement
+
+
+class Entry(NamedTuple):
+    """One task's finding, and whether the user asked for that repair."""
+
+    task: Task
+    finding: Finding[Any]
+    is_asked: bool
+
+    @property
+    def is_repaired(self) -> bool:
+        is_plain = self.task.when_found == "repair" and not self.finding.may_be_meant
+        return self.finding.degradation is not None and (self.is_asked or is_plain)
+
+    @property
+    def report(self) -> str:
+        if self.is_repaired or self.finding.degradation is None:
+            return self.finding.report
+        return (
+            f"{self.finding.report}\nThat may be meant, and is left alone. To repair it, choose "
+            f"the task {self.task.name}, which in the command is --task {self.task.name}."
+        )
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """All that was looked for in a recording, in the order of its repair."""
+
+    entries: tuple[Entry, ...]
+    is_of_everything: bool
+
+    @property
+    def to_repair(self) -> list[Finding[Any]]:
+        return [entry.finding for entry in self.entries if entry.is_repaired]
+
+    @property
+    def report(self) -> str:
+        """What is repaired comes first. With nothing to repair, it ends in what to try next."""
+        lines = [entry.report for entry in sorted(self.entries, key=lambda e: not e.is_repaired)]
+        advice = TRY_TIMES if self.is_of_everything else TRY_EVERYTHING
+        return "\n".join(lines if self.to_repair else [*lines, advice])
+
+
+def diagnose(
+    recording: Recording,
+    tasks: Sequence[Task] = (),
+    settings: Settings | None = None,
+    undecoded: Sequence[Span] = (),
+) -> Diagnosis:
+    """Look for the damage of those `tasks`, or with none for every kind that a file can show.
+
+    In that case a typed setting asks for its task, and typed times add to the gaps that are found.
+    A list of our own, though, has been edited, and says all that is to be repaired.
+    """
+    typed = {name: dict((settings or {}).get(name, {})) for name in TASKS}
+    marks, times = Marks.split(typed[GAPS.name].pop("times", None) or "")
+    chosen = tasks or [task for task in TASKS.values() if task.when_found != "never"]
+    entries = []
+    for task in sorted(chosen, key=lambda task: task.order, reverse=True):
+        own = typed[task.name]
+        is_asked = bool(tasks) or any(value is not None for value in own.values())
+        if task is GAPS and times and not marks and (tasks or is_report(times)):
+            continue
+        finding = examine(recording, task, **own)
+        if marks:
+            finding, moved = marks.edit(task, finding, recording)
+            times, is_asked = "\n".join([times, *moved]).strip(), is_asked or marks.asks_for(task)
+        entries.append(Entry(task, finding, is_asked))
+
+    if times:
+        typed_gaps = examine(recording, GAPS, times=times, **typed[GAPS.name])
+        entries = _with_gaps(entries, typed_gaps, "what was given")
+    if undecoded:
+        lost = Gaps(tuple(Region(*span) for span in undecoded), recording.rate)
+        entries = _with_gaps(entries, given(lost, "Did not decode:"), "what did not decode")
+    return Diagnosis(tuple(entries), is_of_everything=not tasks)
+
+
+def _with_gaps(entries: list[Entry], more: Finding[Gaps], origin: str) -> list[Entry]:
+    """Join `more` gaps to those among the `entries`, so that the report has one list of them."""
+    for entry in entries:
+        if entry.task is GAPS:
+            known = entry.finding
+            ours, theirs = more.degradation, known.degradation
+            both = ours.merged(theirs) if ours and theirs else None
+            if both and both != ours:
+                source = f"{known.source.rstrip(':')}, with {origin}:"
+                more = replace(known, degradation=both, source=source)
+            else:
+                more = replace(more, doubts=known.doubts)
+    return [Entry(GAPS, more, is_asked=True), *(e for e in entries if e.task is not GAPS)]

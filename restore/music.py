@@ -45,7 +45,7 @@ def needs_prior(measurement: Measurement, choices: Choices, prior_rate: float) -
 
 
 def _left_to_model(measurement: Measurement, choices: Choices) -> Measurement:
-    """Unless the user wants to hear the model, it gets no gap that the estimate has settled."""
+    """Unless the user wants to hear the model, it gets nothing that the estimate has settled."""
     is_spared = choices.keeps_best(damage_is_made=measurement.is_made)
     if is_spared and choices.for_music().keeps_measured:
         return retrieval.open_damage(measurement.prepared)
@@ -83,7 +83,7 @@ def restore(
         restored, sampler, verdict = _by_estimate(measurement, choices, watch), None, []
     notes += [*verdict, *report.peaks(restored)]
     if sampler is None:
-        return Restoration(restored, damage, [*notes, report.NO_MODEL])
+        return Restoration(restored, damage, [*notes, report.without_model(measurement)])
     return sampler.finish(restored, damage, "window", *notes)
 
 
@@ -99,16 +99,14 @@ def _by_estimate(measurement: Measurement, choices: Choices, watch: Watcher) -> 
 
 
 def _narrowed(terms: Sequence[Term], choices: Choices) -> list[Term]:
-    """Fill the gaps that are not left to the model, so that it takes them for intact audio."""
+    """Repair all that is not left to the model, so that it takes that for intact audio."""
     given = terms[0].measurement
-    left, observed = _left_to_model(given, choices), given.observed
-    if left.gaps() == given.gaps():
+    left = _left_to_model(given, choices)
+    if left.gaps() == given.gaps() and len(left.degradations) == len(given.degradations):
         return list(terms)
-    only_gaps = tuple(d for d in given.prepared.degradations if d.gaps())
-    filled = _by_estimate(Measurement(observed, only_gaps), choices, unwatched)
-    for start, stop in left.gaps():
-        filled.samples[:, start:stop] = observed.samples[:, start:stop]
-    left = replace(left, observed=filled)
+    first = tuple(d for d in given.prepared.degradations if d.gaps() or not d.wants_model)
+    repaired = _by_estimate(replace(given, degradations=first), choices, unwatched)
+    left = retrieval.reopened(replace(left, observed=repaired))
     return [
         replace(term, measurement=left) if term.measurement is given else term for term in terms
     ]

@@ -9,13 +9,19 @@ from .check import Comparison, Verdict
 from .trial import lost_bands
 
 NOTHING_TO_REPAIR = "Nothing to repair: the audio is unchanged."
-NO_MODEL = "Repaired without a model. What was measured is kept."
+NO_MODEL = "Repaired without a model."
 BEYOND_THE_PRIOR = (
     "This model stops at 8 kHz, so the band above is continued from the one below, with no prior. "
     "Stable Audio Open and ACE-Step are models that cover it."
 )
 NO_ROOM = "The model was not checked, since too little is intact to hide any. Listen to its work."
 HOW_TO_HEAR = "To hear what was rejected, set keep to model, which in the command is --keep model."
+
+
+def without_model(measurement: Measurement) -> str:
+    """Only damage that hides something leaves the rest as it was measured."""
+    is_kept = all(degradation.traits.hides for degradation in measurement.degradations)
+    return NO_MODEL + " What was measured is kept." * is_kept
 
 
 def verdict(given: Verdict) -> list[str]:

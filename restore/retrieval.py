@@ -47,6 +47,21 @@ def pull(term: Term, estimate: Tensor) -> list[Term]:
 
 
 def open_damage(measurement: Measurement) -> Measurement:
-    """A prepared measurement without the gaps to which a model has nothing to add."""
+    """A prepared measurement without the damage, or the gaps, to which a model adds nothing."""
     chain = (d.unsettled() if isinstance(d, Gaps) else d for d in measurement.degradations)
-    return replace(measurement, degradations=tuple(d for d in chain if d))
+    return replace(measurement, degradations=tuple(d for d in chain if d and d.wants_model))
+
+
+def reopened(measurement: Measurement) -> Measurement:
+    """Hide again the gaps of audio that was repaired. What they held becomes their fills."""
+    samples, rate, chain = measurement.observed.samples, measurement.observed.rate, []
+    for damage in measurement.degradations:
+        if isinstance(damage, Gaps):
+            own = (
+                replace(f, samples=samples[:, f.start : f.stop].float().clone())
+                for f in damage.fills
+            )
+            damage = replace(damage, fills=tuple(own))
+            samples = damage.apply(samples, rate)
+        chain.append(damage)
+    return replace(measurement, observed=Recording(samples, rate), degradations=tuple(chain))

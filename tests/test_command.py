@@ -126,7 +126,7 @@ def test_each_task_reports_what_it_did(folder, capsys, arguments, said):
         (
             "long.wav",
             "out.wav",
-            ["--gap", "1-10"],
+            ["--gap", "1-10", "--keep", "model"],
             "too long: at most 7.68 s can be filled by this model",
         ),
         ("in.wav", "out.wav", ["--cutoff", "4000"], "belongs to --task bandwidth"),

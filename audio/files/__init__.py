@@ -1,7 +1,7 @@
 """Audio files, read and written so that nothing but the repair changes."""
 
 from .containers import SUFFIXES
-from .drafts import require_free
+from .drafts import draft_of, require_free
 from .properties import Properties
 from .reading import AudioFile, read, read_response
 from .writing import can_copy, copy, losses, rehearse, write
@@ -12,6 +12,7 @@ __all__ = [
     "Properties",
     "can_copy",
     "copy",
+    "draft_of",
     "losses",
     "read",
     "read_response",

@@ -52,3 +52,18 @@ def test_a_picture_is_filled_without_a_model_but_none_is_made_anew(job, photo):
     assert 0 < (filled[0].movedim(-1, 0) - photo.pixels).norm() < 0.3 * 8 * 3**0.5
     with pytest.raises(WorkflowError, match="Only a model"):
         job.tensors(job.add("GuidedSampler", loss=job.loss(job.image(photo), task="sketch")).out(1))
+
+
+def test_auto_repairs_a_dropout_with_no_model_and_gives_the_removed_part(job, song):
+    damaged = Measurement(song).degraded_by(Gaps.at([(2, 2.05)], song)).observed
+    loss = job.loss(job.audio(damaged), "DescribeDamage", task="auto")
+    sampler = job.add("GuidedSampler", **unloadable(job), loss=loss)
+    [restored], [removed] = job.tensors(sampler), job.tensors(sampler.out(4))
+    assert removed[0, :, 2 * song.rate :].any() and not removed[0, :, : 2 * song.rate].any()
+    torch.testing.assert_close(restored[0] + removed[0], damaged.samples.float())
+
+
+def test_a_wired_reference_is_borrowed_from(job, clip):
+    damaged = Measurement(clip).degraded_by(Gaps.at([(1, 1.5)], clip)).observed
+    loss = job.loss(job.audio(damaged), "DescribeDamage", task="gaps", reference=job.audio(clip))
+    assert "0:01.0 in the reference" in job.texts(job.add("GuidedSampler", loss=loss).out(2))[0]

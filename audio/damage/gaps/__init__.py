@@ -27,6 +27,7 @@ TASK = Task(
     help="Fills dropouts, and any stretches whose times are given.",
     stage=Stage.CARRIER,
     when_found="repair",
+    has_events=True,
     describe=Operation("operations:find", (_FOUND_OR_TYPED, _REFERENCE)),
     degrade={
         "gaps": Operation("operations:cut", (_TYPED,)),

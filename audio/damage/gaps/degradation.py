@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from typing import Self
@@ -146,6 +146,10 @@ class Gaps(Degradation):
             correction = predict(errors[:, first:start], errors[:, stop:last], stop - start, rate)
             filled[:, start:stop] = restored[:, start:stop] + correction
         return self._with_survivors(observed, filled)
+
+    def only(self, kept: Collection[Region]) -> Self | None:
+        lost = tuple(region for region in self.lost if region in kept)
+        return replace(self, lost=lost, fills=()) if lost else None
 
     def remarks(self) -> list[str]:
         lines = []

@@ -4,7 +4,7 @@ from ....core.tasks import Attachment, Number, Operation, Stage, Task
 
 SHORTEST_DECAY, LONGEST_DECAY = 0.1, 10.0
 
-_ROOM = Attachment("room", "audio", "For reverb: the room's impulse response.")
+_ROOM = Attachment("room", "audio", "For reverb: the room's impulse response.", is_response=True)
 _DECAY_TIME = Number(
     "decay_time",
     None,
