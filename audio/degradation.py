@@ -59,6 +59,8 @@ class Degradation(ABC):
 
     wants_model: ClassVar[bool] = True
     """Whether a model may add to its estimate. If not, it gets one only where the user asks."""
+    raises_peaks: ClassVar[bool] = False
+    """Whether its repair is meant to pass full scale, so that no limiter may hold it there."""
 
     @property
     @abstractmethod

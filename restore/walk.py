@@ -56,7 +56,8 @@ def walk(
         restored = splice(so_far, refine(window, estimate), window.settled, rate)
         restored = here.put_back(restored) if keep_measured else restored
         _write(output, window, restored[twins], rate)
-    if keep_measured and measurement.is_local:
+    raises_peaks = any(degradation.raises_peaks for degradation in measurement.degradations)
+    if keep_measured and measurement.is_local and not raises_peaks:
         peak = measurement.observed.peak  # Float audio may be past full scale already.
         for start, stop in measurement.spans():
             stretch = output[:, start:stop]
