@@ -10,5 +10,6 @@ TASKS = declared(
         "reverb",
         "phase",
         "hum",
+        "clipping",
     ],
 )
