@@ -76,7 +76,7 @@ class Clipping(Degradation):
         return ((observed >= top) | (observed <= -bottom)) & self._inside(observed)
 
     def bounds(self, observed: Tensor) -> Bounds:
-        """A clipped sample was at least as far out as it is now, or as its plateau if that is less."""
+        """A clipped sample was at least as large as the lesser of itself and its plateau."""
         clipped, kept = self.clipped(observed), self.apply(observed, rate=0)
         kept = torch.where(clipped, kept, observed)
         return Bounds(

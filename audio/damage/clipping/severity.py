@@ -26,9 +26,9 @@ class Severity(NamedTuple):
     rise: float
     """The root mean square of what they lost, over their plateau's ripple."""
     steepness: float
-    """The median step across zero, over the level."""
+    """The lower quartile of the steps across zero, over the level."""
     symmetry: float
-    """The lesser of the median steps onto and off a plateau, over the greater."""
+    """The same of the steps onto and off a plateau: the lesser over the greater."""
 
 
 def severity(audio: Recording, clipping: Clipping) -> Severity:
@@ -52,7 +52,7 @@ def severity(audio: Recording, clipping: Clipping) -> Severity:
         gained += weight * float(restored.square().sum() - observed[:, own].square().sum())
         steps.append(_steps(observed, here.clipped(observed)))
     count = float(counts.sum())
-    across, *edges = (float(torch.cat(s).median().nan_to_num()) for s in zip(*steps, strict=True))
+    across, *edges = (_quartile(torch.cat(sizes)) for sizes in zip(*steps, strict=True))
     return Severity(
         sdr=10 * math.log10(max(energy + gained, energy) / (lost + TINY)),
         share=count / audio.samples.numel(),
@@ -66,6 +66,10 @@ def _steps(observed: Tensor, clipped: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The sizes of the steps across zero, onto a plateau, and off one."""
     sizes, edges = observed.diff().abs(), clipped.short().diff()
     return sizes[(observed > 0).diff()], sizes[edges > 0], sizes[edges < 0]
+
+
+def _quartile(values: Tensor) -> float:
+    return float(values.quantile(0.25)) if len(values) else 0.0
 
 
 def _survey(audio: Recording, clipping: Clipping, size: int) -> tuple[Tensor, float]:
