@@ -6,11 +6,11 @@ weighs as the inverse of that power, so the hum is measured in the moments betwe
 
 import numpy as np
 from numpy import ndarray
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, ndimage
+from scipy import ndimage
 
 from ...dsp.spectra import TINY
 from .baseband import HOP_CYCLES, WINDOW_CYCLES, Baseband
+from .rivals import rivals
 from .tone import Tone
 from .tracking import LOUDNESS_SECONDS, best_path, smoothed_phase
 
@@ -31,13 +31,14 @@ FAINT, PLAIN = 4.0, 12.0
 more than chance."""
 COMPANY = 5
 """A harmonic is subtracted only if one among so many, centred on it, is plain."""
-RIVAL_HERTZ = (0.4, 5.0)
-"""The distances from a harmonic at which other lines are its rivals. A sequencer's loop has a line
-at every multiple of its tempo, and hum has none between its harmonics."""
-GAINS = np.append(0, 10 ** (np.arange(-24, 7, 1.5) / 20)).astype("f4")
+LOOP_MARGIN = 4.0
+"""A loop's line on a harmonic may have this many times the power of the two that flank it."""
+GAINS = np.append(0, 10 ** (np.arange(-18, 7, 1.5) / 20)).astype("f4")
 """The levels between which the hum may move as a whole, as it does in a fade or at an edit."""
-CHANGE_COST = 12.0
-"""The log-likelihood that a change of level must gain. A start or a stop must gain twice that."""
+ABSENT = 0.15
+"""While the hum is being sought, a level under this counts as none."""
+CHANGE_COST = 15.0
+"""The log-likelihood that a change of level must gain."""
 PRESENCE_COST = 0.02
 """The log-likelihood that each frame must gain, so that hum ends where nothing speaks for it."""
 
@@ -75,7 +76,7 @@ class Fit:
         information = (weights * orders**2 * np.abs(hum) ** 2).mean(0).sum(0)
         self._turn_to(smoothed_phase(self.phase, slope, information, self.band.hop))
 
-    def fit_gain(self, allowed: ndarray) -> None:
+    def fit_gain(self, allowed: ndarray, presence_cost: float = PRESENCE_COST) -> None:
         """Choose the levels that leave the least power, in dB, and 0 outside `allowed` frames."""
         band, used = self.band, self.amplitudes.any((0, 2))
         values, hum = self._aligned[:, used], self.amplitudes[:, used]
@@ -85,25 +86,41 @@ class Fit:
         left = ((1 - 2 * gain * shared + gain**2 * own).clip(min=MISMATCH) for gain in GAINS)
         gained = np.stack([-(band.trust * np.log(x)).mean(0).sum(0) for x in left], axis=1)
         is_on, heard = GAINS > 0, band.trust.mean(0).T
-        scores = FRAME_SHARE * gained - PRESENCE_COST * is_on * heard
+        scores = FRAME_SHARE * gained - presence_cost * is_on * heard
         scores[~allowed, 1:] = -np.inf
-        changes = 1.0 * (GAINS[:, None] != GAINS) + (is_on[:, None] != is_on)
-        self.gain = GAINS[best_path(scores, CHANGE_COST * changes)]
+        self.gain = GAINS[best_path(scores, CHANGE_COST * (GAINS[:, None] != GAINS))]
+
+    def find_absence(self) -> None:
+        """Carry the amplitudes from where they are plain, and turn off the frames that refute them.
+
+        Stretches without hum are the quietest, so until then they would outweigh all the others.
+        """
+        band, say = self.band, (self.significance > PLAIN).sum((0, 1)).astype("f4") ** 2
+        carried = band.average(say * self._means, TIMBRE_SECONDS)
+        carried /= band.average(say, TIMBRE_SECONDS).clip(min=MISMATCH)
+        is_near = ndimage.maximum_filter1d(self.amplitudes != 0, 2 * band.frames(TIMBRE_SECONDS))
+        self.amplitudes = carried * is_near
+        self.fit_gain(np.ones(len(say), bool), presence_cost=-PRESENCE_COST)
+        self.gain = (self.gain > ABSENT).astype("f4")
 
     def prominence(self) -> ndarray:
         """(channels, harmonics, frames): each harmonic's power over that of its strongest rival."""
-        band, (near, far) = self.band, RIVAL_HERTZ
-        size = band.frames(2 * TIMBRE_SECONDS)
-        hop, points = size // 8, fft.next_fast_len(2 * size)
-        distance = np.abs(fft.fftfreq(points, band.hop))
-        rivals, window = (near < distance) & (distance < far), np.hanning(size).astype("f4")
-        weighted = self._blind_weights * self.gain * self._aligned
-        padded = np.pad(weighted, ((0, 0), (0, 0), (size // 2, size // 2 + hop)))
-        ratios = []
-        for segment in np.moveaxis(sliding_window_view(padded, size, axis=-1)[:, :, ::hop], 2, 0):
-            spectrum = np.abs(fft.fft(segment * window, points))
-            ratios.append((spectrum[..., 0] / (spectrum[..., rivals].max(-1) + TINY)) ** 2)
-        return np.stack(ratios, axis=-1)[..., (np.arange(len(self.gain)) + hop // 2) // hop]
+        means, _ = self._weighted_mean(self._blind_weights, TIMBRE_SECONDS)
+        neighbour, pair = self._rivals(self._blind_weights, means)
+        return np.abs(means) ** 2 / (np.maximum(neighbour, LOOP_MARGIN * pair) + TINY)
+
+    def spare_loops(self) -> None:
+        """Shrink each harmonic by as much as a loop of the music may have added to it."""
+        weights = self._weights(self._aligned - self.gain * self._means, self._means)
+        _, pair = self._rivals(weights, self._means)
+        self.amplitudes *= (
+            1 - (LOOP_MARGIN * pair / (np.abs(self._means) ** 2 + TINY)).clip(max=1) ** 2
+        )
+
+    def _rivals(self, weights: ndarray, means: ndarray) -> tuple[ndarray, ndarray]:
+        weights = weights * self.gain
+        rest = self._aligned - self.gain * means
+        return rivals(self.band, weights * rest, weights * self.gain, TIMBRE_SECONDS)
 
     def tone(self) -> Tone:
         frames = len(self.phase)

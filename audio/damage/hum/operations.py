@@ -7,7 +7,7 @@ from ....core.findings import Finding, absent, confidence
 from ...recording import Recording
 from .baseband import LockIn
 from .degradation import Hum
-from .search import Candidate
+from .search import LEAST_EVIDENCE_DB, Candidate
 from .tone import Tone
 
 MAINS_HERTZ = (50.0, 60.0)
@@ -15,8 +15,8 @@ SHORTEST_SECONDS = 2.0
 """In less audio than this, hum cannot be told from a note."""
 LONGEST_NOTE_SECONDS, LASTING_SHARE = 30.0, 0.5
 """A tone may be a note, unless it lasts this long or, with harmonics, this share of the audio."""
-FAINT_DB, PLAIN_DB = 15.0, 60.0
-"""The evidence of three lines that only just count, and of a series that nothing else gives."""
+PLAIN_EVIDENCE_DB = 60.0
+"""Nothing but hum gives a series of lines so much evidence."""
 
 MADE_HARMONICS = 12
 MADE_PERIOD_SECONDS, MADE_STEP_SECONDS = 17.0, 0.04
@@ -28,7 +28,8 @@ def find(audio: Recording, mains: float | None = None) -> Finding[Hum]:
     if audio.seconds < SHORTEST_SECONDS:
         return absent(f"No hum found, since that takes at least {SHORTEST_SECONDS:g} s of audio.")
     lock_in, fundamentals = LockIn(audio), [mains] if mains else MAINS_HERTZ
-    best = max((Candidate.near(hertz, lock_in) for hertz in fundamentals), key=lambda c: c.evidence)
+    candidates = (Candidate.near(hertz, lock_in) for hertz in fundamentals)
+    best = max(candidates, key=Candidate.merit)
     series = best.series()
     allowed = best.lines.any(0) if mains else series | best.lone()
     hum = allowed.any() and Hum.of(best.polished(lock_in, allowed), audio.rate, audio.length)
@@ -36,7 +37,7 @@ def find(audio: Recording, mains: float | None = None) -> Finding[Hum]:
         return absent(f"No hum found near {mains:g} Hz." if mains else "No hum found.")
     is_throughout = series.any() and hum.seconds >= LASTING_SHARE * audio.seconds
     may_be_note = not (mains or is_throughout or hum.seconds >= LONGEST_NOTE_SECONDS)
-    sure = confidence(best.evidence, FAINT_DB, PLAIN_DB)
+    sure = confidence(float(best.evidence().max()), LEAST_EVIDENCE_DB, PLAIN_EVIDENCE_DB)
     return Finding(hum, "Found:", sure, may_be_meant=may_be_note)
 
 

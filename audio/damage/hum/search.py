@@ -17,12 +17,14 @@ USABLE_BAND = 0.45
 """No harmonic is fitted above this share of the sample rate."""
 LOCKING_SECONDS = (3.0, 3.0, 6.0, 6.0, 12.0, TIMBRE_SECONDS)
 """The amplitudes are averaged for longer as the phase becomes good enough to allow it."""
+SHORT_ROUNDS = 2
+"""The first of those rounds see little enough to tell where the hum starts and stops."""
 POLISHING_ROUNDS = 3
 """Further rounds gain under 0.1 dB."""
 PROMINENT, DOMINANT = 3.0, 20.0
 """A line has this many times its rivals' power: the first in a series, the second if alone."""
-FEWEST_LINES = 3
-"""Music may hold one or two steady partials on a harmonic series by chance."""
+FEWEST_LINES, LEAST_EVIDENCE_DB = 3, 30.0
+"""Music may hold two steady partials on a harmonic series by chance, or three faint ones."""
 LONE_SHARE = 0.8
 """Fewer lines than that count only if they run through this share of the recording."""
 
@@ -39,17 +41,18 @@ class Candidate:
     def near(cls, hertz: float, lock_in: LockIn) -> "Candidate":
         band = lock_in(lock_in.steady(hertz), TRACKED_HARMONICS)
         fit = Fit(band, rough_phase(band), np.ones(len(band.times), "f4"))
-        for seconds in LOCKING_SECONDS:
+        for done, seconds in enumerate(LOCKING_SECONDS, 1):
             fit.fit_amplitudes(seconds)
             fit.fit_phase()
+            if done == SHORT_ROUNDS:
+                fit.find_absence()
         fit.fit_amplitudes()
         lines = np.where(fit.significance > PLAIN, fit.prominence(), 0).max(0)
         return cls(fit, lines * (lines > PROMINENT))
 
-    @property
-    def evidence(self) -> float:
-        """How far its lines stand above their rivals, in dB, summed over the harmonics."""
-        return float(10 * np.log10(self.lines.clip(min=1)).sum(0).mean())
+    def evidence(self) -> ndarray:
+        """(frames,): how far its lines stand above their rivals, in dB, summed over harmonics."""
+        return 10 * np.log10(self.lines.clip(min=1)).sum(0)
 
     def series(self) -> ndarray:
         """(frames,): the runs of lines that somewhere form a series on the mains or its octave.
@@ -58,12 +61,17 @@ class Candidate:
         """
         orders = (self.lines > 0) * self.fit.band.orders.astype(int)
         is_series = (np.count_nonzero(orders, 0) >= FEWEST_LINES) & (np.gcd.reduce(orders) <= 2)
+        is_series &= self.evidence() >= LEAST_EVIDENCE_DB
         return ndimage.binary_propagation(is_series, mask=self.lines.any(0))
 
     def lone(self) -> ndarray:
         """(frames,): where the fundamental or its octave stands out, if it does so throughout."""
         stands_out = (self.lines[:2] > DOMINANT).any(0)
         return self.lines.any(0) & (stands_out.mean() >= LONE_SHARE)
+
+    def merit(self) -> float:
+        """Its evidence over all the frames in which it is like hum."""
+        return float(self.evidence()[self.series() | self.lone()].sum())
 
     def polished(self, lock_in: LockIn, allowed: ndarray) -> Tone:
         """Demodulate again along the phase that was found, and fit the level and all harmonics."""
@@ -80,4 +88,5 @@ class Candidate:
             fit.fit_phase()
             fit.fit_gain(allowed[nearest])
             fit.fit_amplitudes()
+        fit.spare_loops()
         return fit.tone()
