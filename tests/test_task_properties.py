@@ -125,10 +125,13 @@ def test_audio_is_linear_exactly_if_it_says_so(name):
 @each_audio
 def test_audio_commutes_with_mixing_and_resampling_if_its_loss_assumes_so(name):
     degradation, clean, _, measurement = heard(name)
+    if not degradation.traits.linear:
+        assert not Term(measurement).commutes_with_view
+        return
     damaged = degradation.apply(clean, RATE)
     mixed = snr(damaged.mean(0, keepdim=True), degradation.apply(clean.mean(0, keepdim=True), RATE))
     if not Term(measurement).commutes_with_view:
-        assert mixed < EXACT_DB or not degradation.traits.linear
+        assert mixed < EXACT_DB
         return
     assert mixed > EXACT_DB
     if degradation.traits.phase != "unknown":
@@ -212,7 +215,7 @@ def test_an_audio_map_in_the_mel_does_what_the_map_of_the_waveform_does(name):
     loud = torch.arange(clean.shape[-1]) % (RATE // 2) < RATE // 5
     bursts = 0.3 * torch.randn_like(clean) * torch.where(loud, 1, 0.01)
     before, after = mel.log_mel(bursts), mel.log_mel(degradation.apply(bursts, RATE))
-    if degradation.traits.hides:
+    if degradation.traits.hides and "mel" in degradation.traits.spaces:
         known = known_in_mel(heard(name).measurement, before.shape[1])
         assert (after - before)[0, known].norm() < 0.1 * (after - before).norm()
     elif "mel" in degradation.traits.spaces:

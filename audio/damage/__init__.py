@@ -11,5 +11,6 @@ TASKS = declared(
         "phase",
         "hum",
         "clipping",
+        "clicks",
     ],
 )
