@@ -17,15 +17,18 @@ from .shrinkage import shrink_within
 WINDOW_SECONDS = (0.023, 0.046, 0.093, 0.186, 0.372)
 SKETCH_SECONDS, SKETCH_ROUNDS = 0.093, 30
 """The window and the rounds of the quick repair on which the lengths are compared."""
-ROUNDS = 110
+ROUNDS = 120
 CODED_POWER = 0.01
 """A coefficient costs bits for its power above this, relative to the clipping level's."""
 CHOICE_SECONDS = 0.5
 """The bits are counted over this time."""
-SHARPNESS = 8
+SHARPNESS = 7
 """A window's weight falls with this power of its bits."""
 LEAST_WEIGHT = 0.1
 """A window is not run where its weight is below this."""
+LIFT = 0.4
+"""Shrinkage leaves a peak too low where it is least sure. Each sample is raised by this share of
+the deviation between the windows' results."""
 CONTEXT_WINDOWS = 1.5
 """Audio further from a clipped sample than so many windows has no bearing on it, and is skipped."""
 BLOCK = 256
@@ -57,10 +60,14 @@ def declip(bounds: Bounds, rate: int) -> Tensor:
     """Restore the clipped samples. The others come back exactly."""
     stfts = [Stft.at(rate, seconds) for seconds in WINDOW_SECONDS]
     weights = _weights(sketch(bounds, rate) / bounds.level, stfts)
-    restored, clipped = bounds.least, bounds.clipped
+    least, clipped = bounds.least, bounds.clipped
+    mean, square = torch.zeros_like(least), torch.zeros_like(least)
     for stft, weight in zip(stfts, weights, strict=True):
-        restored.addcmul_(_rise(clipped & (weight > 0), bounds, stft, ROUNDS), weight)
-    return restored.clamp(bounds.lower, bounds.upper)
+        rise = _rise(clipped & (weight > 0), bounds, stft, ROUNDS)
+        mean.addcmul_(rise, weight)
+        square.addcmul_(rise.square(), weight)
+    spread = (square - mean.square()).relu().sqrt()
+    return (least + mean + LIFT * spread * least.sign()).clamp(bounds.lower, bounds.upper)
 
 
 def sketch(bounds: Bounds, rate: int) -> Tensor:

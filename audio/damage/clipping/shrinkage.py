@@ -16,7 +16,7 @@ from ...dsp.spectra import TINY, Stft
 
 FIRST_DB, LAST_DB = 0.0, -55.0
 """The shrinkage's threshold falls between these powers, relative to the clipping level's."""
-NOISE_DB = -5
+NOISE_DB = -15
 """It stops earlier at this power relative to the noise's, below which it would fit the noise."""
 TILT_HERTZ, TILT = 500, 0.5
 """Above this frequency the threshold rises by this power of it, since clipping adds treble."""
