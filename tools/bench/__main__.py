@@ -10,6 +10,7 @@ BENCHMARKS = {
     "quality": "the music table, on a folder of clean music",
     "detection": "how well dropouts and cutoffs are found, on a folder of clean music",
     "gaps": "how well long, short and single-channel gaps are filled, on a folder of clean music",
+    "clipping": "how well clipped peaks are restored, on a folder of clean music",
     "veto": "what the check saves from a scrambled model, on a folder of clean music",
     "images": "the default recipe and the DiffuseGuide paper's tables, on a folder of pictures",
     "stability": "whether any method diverges on any linear task, on a folder of pictures",
@@ -37,6 +38,9 @@ def main() -> None:
         if name == "gaps":
             add("--part", choices=("long", "short", "channel", "speed"), default="long")
             add("--model", default="none")
+        if name == "clipping":
+            add("--row", action="append", choices=("geodesic", "adeclip"))
+            add("--mp3", action="store_true", help="code the clipped music as MP3 first")
         if name in MODELS:
             add("--model", default=MODELS[name])
             add("--out", type=Path, default=Path(f"geodesic-evaluation/{name}"))
