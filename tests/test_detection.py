@@ -11,7 +11,7 @@ from torchaudio.functional import resample
 from geodesic_guidance.audio.damage.bandwidth.cutoff import find_cutoff
 from geodesic_guidance.audio.damage.bandwidth.operations import find as find_bandwidth
 from geodesic_guidance.audio.damage.gaps.degradation import Gaps
-from geodesic_guidance.audio.damage.gaps.dropouts import find_dropouts
+from geodesic_guidance.audio.damage.gaps.detection.silences import find_dropouts
 from geodesic_guidance.audio.damage.gaps.operations import find as find_gaps
 from geodesic_guidance.audio.damage.reverb.decay_time import estimate_decay
 from geodesic_guidance.audio.damage.reverb.operations import find as find_reverb

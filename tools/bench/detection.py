@@ -17,7 +17,7 @@ from torchaudio.functional import resample as torch_resample
 from geodesic_guidance.audio import files
 from geodesic_guidance.audio.damage.bandwidth.cutoff import find_cutoff
 from geodesic_guidance.audio.damage.gaps.degradation import Gaps
-from geodesic_guidance.audio.damage.gaps.dropouts import find_dropouts
+from geodesic_guidance.audio.damage.gaps.detection.silences import find_dropouts
 from geodesic_guidance.audio.dsp.spectra import low_pass
 from geodesic_guidance.audio.recording import Recording, resample
 from geodesic_guidance.cli import evaluate

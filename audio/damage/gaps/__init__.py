@@ -10,7 +10,7 @@ _FOUND_OR_TYPED = Times(
     "times",
     "",
     f"{_SPELLINGS} Or paste a report, or labels from Audacity, Reaper or Audition. "
-    "With none, the dropouts are found.",
+    "With none, the dropouts are found; the line found adds them to those typed.",
     flag="gap",
 )
 _REFERENCE = Attachment(
@@ -24,7 +24,7 @@ _DURATION = Number("duration", 0.1, 0.001, 5.0, "seconds", "The length of each g
 TASK = Task(
     name="gaps",
     package=__name__,
-    help="Fills dropouts, and any stretches whose times are given.",
+    help="Repairs dropouts, glitches and dips, and fills any stretches whose times are given.",
     stage=Stage.CARRIER,
     when_found="repair",
     has_events=True,

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ....core.windows import Span, merge
 from ...recording import Recording
-from .dead_channels import all_dropouts
+from .detection.survey import all_dropouts
 from .filling import from_neighbours, from_passages, probe
 from .mixing import Mixer
 from .search import Library

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from operator import itemgetter
 from typing import Self
 
@@ -13,22 +14,27 @@ from ....core.guide import SPACES
 from ....core.windows import Span
 from ...degradation import PREDICTABLE_SECONDS, Degradation, Region, Traits
 from ...dsp.autoregression import predict
-from ...extents import Extent
 from ...recording import Recording
-from ...times import Label, exact_clock
+from ...times import Label
 from . import TASK
 from .bands import in_band
 from .baseline import textbook_fill
 from .borrowing import NEAR_EXACT, SHORTEST_JUDGED_SECONDS, Fill, borrow
+from .dips import Dip, with_dips
+from .listing import dip_of, is_dip, listing
 from .partial import keep_survivors
 from .probes import place_probes
 from .regions import blanks, region_of, simplest, span_of, spans_of, stretches
 from .remarks import remark
+from .specks import is_speck, mend_specks
 
 
 @dataclass(frozen=True)
 class Gaps(Degradation):
-    """A mask over time, frequency and channels: whatever lies in a lost region is silenced."""
+    """A mask over time, frequency and channels: whatever lies in a lost region is silenced.
+
+    In a dip it is only turned down, and comes back by the inverse gain.
+    """
 
     task = TASK
     traits = Traits(linear=True, hides=True, phase="kept", noise=0, spaces=SPACES)
@@ -40,10 +46,14 @@ class Gaps(Degradation):
     reference: Recording | None = None
     """Another take or copy, of the same rate and channels, that is searched too."""
     fills: tuple[Fill, ...] = field(default=(), compare=False)
-    """One for each of the `ranges`, once `prepare` has made them."""
+    """One for each stretch that is more than a speck, once `prepare` has made them."""
+    dips: tuple[Dip, ...] = ()
+    glitches: tuple[Region, ...] = field(default=(), compare=False)
+    """All the glitches that were found, if all are lost. A report may then just count them."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "lost", simplest(Region(*region) for region in self.lost))
+        object.__setattr__(self, "dips", tuple(sorted(self.dips, key=itemgetter(0))))
 
     @property
     def ranges(self) -> tuple[Span, ...]:
@@ -57,22 +67,15 @@ class Gaps(Degradation):
 
     @classmethod
     def labelled(cls, labels: list[Label], audio: Recording) -> Self:
-        """Make gaps of what the labels name."""
-        return cls(tuple(region_of(label, audio) for label in labels), audio.rate)
+        """Make gaps and dips of what the labels name."""
+        lost = tuple(region_of(label, audio) for label in labels if not is_dip(label))
+        return cls(lost, audio.rate, dips=tuple(dip_of(x, audio) for x in labels if is_dip(x)))
 
     def describe(self) -> str:
-        """List the gaps, in a form that `labels.parse_labels` reads back as the same regions."""
-        lines = [
-            f"{exact_clock(start, self.rate)} - {exact_clock(stop, self.rate)} "
-            f"{Extent(low, high, channels)}"
-            for start, stop, low, high, channels in self.lost
-        ]
-        seconds = sum(b - a for a, b in self.ranges) / self.rate
-        count = "1 gap" if len(lines) == 1 else f"{len(lines)} gaps"
-        return "\n  ".join([f"{count}, {seconds:.3f} s in all:", *map(str.rstrip, lines)])
+        return listing(self.lost, self.dips, self.glitches, self.rate)
 
     def apply(self, samples: Tensor, rate: int) -> Tensor:
-        damaged = samples.clone()
+        damaged = with_dips(samples, self.dips, 1, rate / self.rate).clone()
         whole = [region for region in self.lost if region.is_full_band]
         bands = [region for region in self.lost if not region.is_full_band]
         # A band's filter must neither read what is silenced, nor leave anything there.
@@ -88,16 +91,32 @@ class Gaps(Degradation):
         return damaged
 
     def regions(self, length: int) -> list[Region]:
-        return list(self.lost)
+        return sorted([*self.lost, *(dip.region(length) for dip in self.dips)], key=itemgetter(0))
 
     def gaps(self) -> list[Span]:
-        return list(self.ranges)
+        return spans_of([*self.lost, *(dip.region() for dip in self.dips)])
+
+    def only(self, kept: Collection[Region]) -> Self | None:
+        wanted = set(kept)
+        lost = tuple(region for region in self.lost if region in wanted)
+        dips = tuple(dip for dip in self.dips if dip.region() in wanted)
+        glitches = self.glitches if wanted.issuperset(self.glitches) else ()
+        rest = replace(self, lost=lost, dips=dips, glitches=glitches, fills=())
+        return rest if lost or dips else None
 
     def merged(self, other: Degradation) -> Self | None:
         """Gaps are filled together, so that none is filled from another's silence."""
         if not isinstance(other, Gaps):
             return None
-        return type(self)(self.lost + other.lost, self.rate, other.reference or self.reference)
+        # A dip that both know of is undone once.
+        new = (d for d in other.dips if not any(d.overlaps(known) for known in self.dips))
+        return type(self)(
+            self.lost + other.lost,
+            self.rate,
+            other.reference or self.reference,
+            dips=(*self.dips, *new),
+            glitches=self.glitches or other.glitches,
+        )
 
     def prepare(self, whole: Recording, later: Sequence[Degradation] = ()) -> Self:
         """Fill every gap from the whole recording.
@@ -105,10 +124,12 @@ class Gaps(Degradation):
         Passages would bring along any damage that struck `later`. Then each window is searched by
         itself, once that damage is undone.
         """
-        return self if later else replace(self, fills=self._fills(whole.samples))
+        if later or not self._wide.lost:
+            return self
+        return replace(self, fills=self._wide._fills(self._mended(whole.samples)))
 
     def with_probes(self, within: Span, audio: Recording) -> Self:
-        probes = place_probes(self.lost, within, audio)
+        probes = place_probes(self.lost, within, audio) if self.lost else []
         return replace(self, lost=(*self.lost, *probes), fills=())
 
     def excerpt(self, start: int, stop: int) -> Self | None:
@@ -120,18 +141,26 @@ class Gaps(Degradation):
         fills = tuple(
             f.excerpt(start, stop) for f in self.fills if f.start < stop and start < f.stop
         )
-        return replace(self, lost=lost, fills=fills) if lost else None
+        dips = tuple(
+            d._replace(start=d.start - start, stop=d.stop - start)
+            for d in self.dips
+            if d.start < stop and start < d.stop
+        )
+        part = replace(self, lost=lost, fills=fills, dips=dips, glitches=())
+        return part if lost or dips else None
 
     def estimate(self, observed: Tensor, rate: int) -> Tensor:
         """Fill each range as if nothing were left of it, and then put back what is."""
-        filled = observed.clone()
-        for fill in self._fills(observed):
+        mended = self._mended(observed)
+        filled = mended.clone()
+        for fill in self._wide._fills(mended):
             filled[:, fill.start : fill.stop] = fill.samples
-        return self._with_survivors(observed, filled)
+        return self._wide._with_survivors(mended, filled)
 
     def baseline(self, observed: Tensor, rate: int) -> Tensor:
-        filled = textbook_fill(observed, rate, self.ranges)
-        return filled - self.apply(filled, rate) + self.apply(observed, rate)
+        raised, mask = with_dips(observed, self.dips, -1), replace(self, dips=())
+        filled = textbook_fill(raised, rate, self.ranges)
+        return filled - mask.apply(filled, rate) + mask.apply(raised, rate)
 
     def put_back(self, observed: Tensor, restored: Tensor, rate: int) -> Tensor:
         """Take only what is lost from `restored`, corrected by what its errors nearby predict.
@@ -139,17 +168,14 @@ class Gaps(Degradation):
         This is Matheron's rule for conditioning a sample. It joins the neighbours with no seam,
         and leaves a sample that already agrees with them as it is.
         """
+        observed = self._mended(observed, restored)
         filled, errors = observed.clone(), observed - restored
-        edges = [0, *(edge for span in self.ranges for edge in span), observed.shape[-1]]
+        edges = [0, *(edge for span in self._wide.ranges for edge in span), observed.shape[-1]]
         for index in range(0, len(edges) - 2, 2):
             first, start, stop, last = edges[index : index + 4]
             correction = predict(errors[:, first:start], errors[:, stop:last], stop - start, rate)
             filled[:, start:stop] = restored[:, start:stop] + correction
-        return self._with_survivors(observed, filled)
-
-    def only(self, kept: Collection[Region]) -> Self | None:
-        lost = tuple(region for region in self.lost if region in kept)
-        return replace(self, lost=lost, fills=()) if lost else None
+        return self._wide._with_survivors(observed, filled)
 
     def remarks(self) -> list[str]:
         lines = []
@@ -168,18 +194,28 @@ class Gaps(Degradation):
     def unsettled(self) -> Self | None:
         """Return only the gaps that are neither short nor filled from a near-exact repeat."""
         if not self.fills:
-            return self
+            return self if self._wide.lost else None
         shortest = SHORTEST_JUDGED_SECONDS * self.rate
         long = (fill for fill in self.fills if fill.stop - fill.start >= shortest)
         fills = tuple(fill for fill in long if (fill.expected or 0) < NEAR_EXACT)
         lost = tuple(region for fill in fills for region in self._under(fill))
-        return replace(self, lost=lost, fills=fills) if lost else None
+        return replace(self, lost=lost, fills=fills, dips=(), glitches=()) if lost else None
+
+    @cached_property
+    def _wide(self) -> Self:
+        """Only the gaps that are filled one by one: neither specks nor dips."""
+        lost = tuple(region for region in self.lost if not is_speck(region))
+        return replace(self, lost=lost, dips=(), glitches=())
+
+    def _mended(self, observed: Tensor, prior: Tensor | None = None) -> Tensor:
+        """Undo the dips, and interpolate the specks or their departure from a `prior` sample."""
+        raised = with_dips(observed, self.dips, -1)
+        return raised if self._wide.lost == self.lost else mend_specks(raised, self.lost, prior)
 
     def _under(self, fill: Fill) -> tuple[Region, ...]:
-        first, last = (
-            bisect_left(self.lost, at, key=itemgetter(0)) for at in (fill.start, fill.stop)
-        )
-        return self.lost[first:last]
+        lost = self._wide.lost
+        first, last = (bisect_left(lost, at, key=itemgetter(0)) for at in (fill.start, fill.stop))
+        return lost[first:last]
 
     def _fills(self, observed: Tensor) -> tuple[Fill, ...]:
         return self.fills or borrow(Recording(observed, self.rate), self.ranges, self.reference)

@@ -6,25 +6,29 @@ from dataclasses import replace
 import torch
 
 from ....core.errors import GeodesicError
-from ....core.findings import Finding, absent, confidence, given
+from ....core.findings import CERTAIN, Finding, absent, given
 from ...extents import WHOLE
 from ...labels import parse_labels
 from ...recording import Recording, downmix_weights, resample
 from ...times import Label
-from .dead_channels import all_dropouts, dead_channels, depth_in_channels
 from .degradation import Gaps
-from .dropouts import DEPTH_DB
+from .detection.channels import dead_channels
+from .detection.survey import is_glitch, survey
+from .listing import is_dip, read
 from .regions import region_of
 
-PLAIN_DEPTH_DB = 60
-"""No music falls this far at once by itself."""
 ROUNDING_SECONDS = 1e-6
 
 
 def find(audio: Recording, times: str = "", reference: Recording | None = None) -> Finding[Gaps]:
-    """The typed gaps, or else the dropouts. They may also borrow from the `reference`."""
-    typed = parse_labels(times)
-    finding = _as_typed(typed, audio) if typed else _as_found(audio)
+    """The typed gaps, the found ones, or both. They may also borrow from the `reference`."""
+    typed, wanted = read(times)
+    if not typed:
+        finding = _as_found(audio, only_glitches=wanted == "glitches")
+    elif wanted == "nothing":
+        finding = _as_typed(typed, audio)
+    else:
+        finding = _both(_as_typed(typed, audio), _as_found(audio, wanted == "glitches"))
     if reference is None or finding.degradation is None:
         return finding
     gaps = replace(finding.degradation, reference=_conformed(reference, audio))
@@ -40,24 +44,36 @@ def _conformed(reference: Recording, audio: Recording) -> Recording:
     return Recording(samples.expand(len(audio.samples), -1), audio.rate)
 
 
-def _as_found(audio: Recording) -> Finding[Gaps]:
-    """A found list is as sure as its shallowest dropout."""
-    if not (found := all_dropouts(audio)):
-        return absent("No dropouts found.")
-    shallowest = min(depth_in_channels(audio, region) for region in found)
-    sure = confidence(shallowest, DEPTH_DB, PLAIN_DEPTH_DB)
-    return Finding(Gaps(tuple(found), audio.rate), "Found:", sure)
+def _as_found(audio: Recording, only_glitches: bool = False) -> Finding[Gaps]:
+    lost, dips, doubts, sure = survey(audio)
+    glitches = tuple(region for region in lost if is_glitch(region, audio.rate))
+    if only_glitches:
+        lost, dips, doubts, sure = glitches, (), (), CERTAIN
+    if not (lost or dips):
+        return replace(absent("No dropouts found."), doubts=doubts)
+    gaps = Gaps(lost, audio.rate, dips=dips, glitches=glitches)
+    return Finding(gaps, "Found:", sure, doubts=doubts)
 
 
 def _as_typed(labels: list[Label], audio: Recording) -> Finding[Gaps]:
     """A plain range, in which some channels drop out and the others play on, spares the others."""
-    typed = tuple(region_of(label, audio) for label in labels)
-    lost = tuple(
-        region._replace(channels=dead_channels(audio, region)) if label.extent == WHOLE else region
-        for label, region in zip(labels, typed, strict=True)
+    typed = Gaps.labelled(labels, audio)
+    plain = {
+        region_of(label, audio) for label in labels if label.extent == WHOLE and not is_dip(label)
+    }
+    others = [region_of(label, audio) for label in labels if label.extent != WHOLE]
+    spared = [region._replace(channels=dead_channels(audio, region)) for region in plain]
+    gaps = replace(typed, lost=(*others, *spared))
+    return given(
+        gaps, "As given:" if gaps == typed else "As given, but for the channels that play on:"
     )
-    source = "As given:" if lost == typed else "As given, but for the channels that play on:"
-    return given(Gaps(lost, audio.rate), source)
+
+
+def _both(typed: Finding[Gaps], found: Finding[Gaps]) -> Finding[Gaps]:
+    if typed.degradation is None or found.degradation is None:
+        return replace(typed, doubts=found.doubts)
+    gaps = typed.degradation.merged(found.degradation)
+    return replace(found, degradation=gaps, source="As given, with what was found:")
 
 
 def cut(clean: Recording, seed: int, times: str) -> Gaps:

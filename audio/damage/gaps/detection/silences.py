@@ -4,15 +4,21 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy import ndimage
+from torch.nn.functional import adaptive_avg_pool1d
 
-from ....core.windows import Span, merge
-from ...recording import Recording
+from .....core.windows import Span, merge
+from ....recording import Recording
+from .breaks import runs
 
 Levels = NDArray[np.float32]
 """Levels in dB of full scale, one for each block of about a millisecond."""
 
 BLOCKS_AT_ONCE = 10_000
 """Levels are measured in parts of this size, so that a long recording is never copied whole."""
+LOW_SAMPLES = 5
+"""For its low frequencies, a block is averaged down to so many samples."""
+OFFSET_MS = 31
+"""An offset is the median over this time, so that a dropout may have one of its own."""
 SHORTEST_MS = 3
 """A lower limit would find shorter dropouts, and take more zero crossings for one."""
 LONGEST_MS = 3000
@@ -51,7 +57,7 @@ def find_dropouts(
     A rest in the music is told apart by its edges: a note dies away, and a dropout cuts it off.
     `loudest` is the highest level of the recording that these channels were taken from.
     """
-    block = _block(audio)
+    block = block_size(audio)
     levels = block_levels(audio)
     audible = (levels.max() if loudest is None else loudest) - AUDIBLE_DB
     found = [
@@ -66,7 +72,7 @@ def find_dropouts(
 
 def depth(audio: Recording, dropout: Span) -> float:
     """Measure how far, in dB, a dropout lies below the quieter of its two sides."""
-    (start, stop), block = dropout, _block(audio)
+    (start, stop), block = dropout, block_size(audio)
     around = 2 * SMEAR_MS * block
     before, inside, after = (
         float(np.median(block_levels(Recording(audio.samples[:, max(0, a) : b], audio.rate))))
@@ -75,14 +81,14 @@ def depth(audio: Recording, dropout: Span) -> float:
     return min(before, after) - inside
 
 
-def _block(audio: Recording) -> int:
+def block_size(audio: Recording) -> int:
     """Count the samples of a millisecond."""
     return round(audio.rate / 1000)
 
 
 def block_levels(audio: Recording) -> Levels:
     """Measure the loudest channel's mean power in each whole block."""
-    block = _block(audio)
+    block = block_size(audio)
     whole = audio.samples[:, : audio.length // block * block]
     powers = [
         part.unflatten(1, (-1, block)).square().mean(2).amax(0)
@@ -91,12 +97,28 @@ def block_levels(audio: Recording) -> Levels:
     return (10 * torch.cat(powers).clamp(min=10 ** (SILENT_DB / 10)).log10()).float().numpy()
 
 
+def low_powers(audio: Recording) -> NDArray[np.float32]:
+    """Measure (channels, blocks): the power under about 2.5 kHz, where music stands highest over
+    hiss. Any offset is taken out first."""
+    block = block_size(audio)
+    whole = audio.samples[:, : audio.length // block * block]
+    means, variances = [], []
+    for part in whole.split(BLOCKS_AT_ONCE * block, dim=1):
+        low = adaptive_avg_pool1d(part.float(), part.shape[1] // block * LOW_SAMPLES)
+        low = low.unflatten(1, (-1, LOW_SAMPLES))
+        means.append(low.mean(2))
+        variances.append((low - means[-1][..., None]).square().mean(2))
+    bass = torch.cat(means, dim=1).numpy()
+    offsets = np.stack([ndimage.median_filter(row, OFFSET_MS) for row in bass])
+    return np.asarray(torch.cat(variances, dim=1).numpy() + (bass - offsets) ** 2)
+
+
 def _dropouts_below(levels: Levels, ceiling: float, audible: float, longest: float) -> list[Span]:
     """Return the dropouts, in blocks, that fall from above `audible` dB to under `ceiling`.
 
     Silence at the very start or end has no sound on one side, and so is never one.
     """
-    edges = np.flatnonzero(np.diff(levels < ceiling, prepend=False, append=False)).reshape(-1, 2)
+    edges = runs(levels < ceiling)
     lengths = edges[:, 1] - edges[:, 0]
     inner = (edges[:, 0] > 0) & (edges[:, 1] < len(levels))
     candidates = edges[inner & (lengths >= SHORTEST_MS) & (lengths <= longest)]

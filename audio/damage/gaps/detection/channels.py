@@ -5,11 +5,11 @@ from bisect import bisect_right
 
 import torch
 
-from ....core.windows import Span
-from ...degradation import Region
-from ...dsp.spectra import TINY, Stft
-from ...recording import Recording
-from .dropouts import DEPTH_DB, SMEAR_MS, block_levels, depth, find_dropouts
+from .....core.windows import Span
+from ....degradation import Region
+from ....dsp.spectra import TINY, Stft
+from ....recording import Recording
+from .silences import DEPTH_DB, SMEAR_MS, block_levels, depth, find_dropouts
 
 SEARCH_SECONDS = 1.0
 """The edges of a dead stretch are looked for up to this far outside a typed range."""
@@ -18,12 +18,6 @@ COHERENCE_SECONDS, COHERENCE_WINDOW_SECONDS = 1.0, 0.032
 LEAST_COHERENCE = 0.15
 """A channel that shares less of its power with another holds an instrument of its own, which may
 stop dead and rest. From 0.3 on, dropouts in wide mixes are missed."""
-
-
-def all_dropouts(audio: Recording) -> list[Region]:
-    """Return the dropouts of all channels at once, and then those of single channels."""
-    everywhere = find_dropouts(audio)
-    return [*(Region(*span) for span in everywhere), *find_channel_dropouts(audio, everywhere)]
 
 
 def find_channel_dropouts(audio: Recording, everywhere: list[Span]) -> list[Region]:
@@ -61,6 +55,11 @@ def depth_in_channels(audio: Recording, dropout: Region) -> float:
     """Measure how far, in dB, a dropout lies below its sides in its own channels."""
     own = [_alone(audio, channel) for channel in dropout.channels or ()] or [audio]
     return min(depth(part, (dropout.start, dropout.stop)) for part in own)
+
+
+def own_channels(audio: Recording, region: Region) -> Recording:
+    """Return the channel in which a region lies, or the first of several, or else all of them."""
+    return _alone(audio, region.channels[0]) if region.channels else audio
 
 
 def _alone(audio: Recording, channel: int) -> Recording:

@@ -1,0 +1,1 @@
+"""Finding what is lost, and telling it from what the music meant. `survey` is the way in."""

@@ -1,0 +1,190 @@
+"""Finding dips: a step down in gain and a like step up, through which the same sound goes on."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft, ndimage, signal
+
+from ....recording import Recording
+from ..dips import Dip
+from .breaks import ORDER, Array, Indices, Samples, predictors
+from .silences import block_size
+
+SIDE_MS, GUARD_MS, LEAST_STEP_DB = 12, 4, 9
+"""A step is examined if levels over the first time, from the second away, differ so much."""
+SHORTEST_MS, LONGEST_MS = 15, 1500
+SHALLOWEST_DB, DEEPEST_DB = 12, 36
+"""Music itself makes shallower steps. A deeper dip has sunk into the noise, and is a dropout."""
+MISMATCH_DB = 8
+"""The two steps of a dip may seem to differ by this much, since the music moves as well."""
+SLOPES_MS = (0, 1, 2, 3, 5, 7, 10, 14)
+"""The lengths that a step's slope may have. A slower change is taken for the music's own."""
+REACH_MS, FIT_MS = 10, 20
+"""A step's middle lies within the first time of where it was seen, and is fitted over the second."""
+WHITENING_FLOOR = 1e-4
+"""Bands under this share of the power are not heeded: inside a dip, they hold only noise."""
+BANDS_HZ = (0, 170, 340, 600, 1000, 1600, 2500, 4000, 6300, 10_000)
+LOUD_DB, MOST_SPREAD_DB, MOST_SLOPED_SPREAD_DB = 35, 8, 5
+"""The bands within the first figure of the loudest step alike, to a mean error of the second.
+A slope is weaker evidence than a jump between two samples, and must meet the third."""
+RISES_TRIED = 12
+SLOPE_MISMATCH_MS = 5
+"""A dip's rise may take so much longer than its fall."""
+SHALLOWEST_SLOPED_DB = 15
+"""Tones that beat make shallower dips with slopes."""
+OVERSHOOT_DB = 6
+"""A dip that would peak so far over its surroundings has been given the wrong end."""
+
+
+class Step(NamedTuple):
+    """A change of gain, as it is met on the way into a dip."""
+
+    outer: int
+    """The sample at which the slope leaves the full level."""
+    slope: int
+    depth: float
+    spread: float
+
+
+def find_dips(audio: Recording, powers: Samples) -> list[Dip]:
+    """Return the dips of all channels at once, and of single ones. `powers` are `low_powers`."""
+    rows, block = audio.samples.numpy(), block_size(audio)
+    steps = np.stack([_steps(row) for row in powers])
+    is_sounding = powers.max(1) > 0
+    dips = _dips(rows, steps[is_sounding], block) if is_sounding.any() else []
+    shared = list(dips)
+    for channel in range(len(rows)) if is_sounding.sum() > 1 else ():
+        for dip in _dips(rows[channel : channel + 1], steps[channel : channel + 1], block):
+            if not any(dip.overlaps(other) for other in shared):
+                dips.append(dip._replace(channels=(channel,)))
+    return sorted(dips, key=lambda dip: dip.start)
+
+
+def _steps(power: Samples) -> Samples:
+    """Measure, at each block, by how many dB the level falls."""
+    away = GUARD_MS + SIDE_MS // 2
+    levels = 10 * np.log10(ndimage.uniform_filter1d(power, SIDE_MS).clip(min=1e-12))
+    return np.pad(levels[: -2 * away] - levels[2 * away :], away)
+
+
+def _peaks(steps: Samples) -> Indices:
+    """Return the middle of each stretch in which the level steps far enough."""
+    _, found = signal.find_peaks(steps, LEAST_STEP_DB, distance=SIDE_MS, width=1, rel_height=0.3)
+    return np.asarray((found["left_ips"] + found["right_ips"]) / 2).round().astype(np.intp)
+
+
+def _dips(rows: Samples, steps: Samples, block: int) -> list[Dip]:
+    falls, rises, dips = _peaks(steps.min(0)), _peaks(-steps.max(0)), list[Dip]()
+    for at in falls.tolist():
+        later = rises[slice(*np.searchsorted(rises, [at + SHORTEST_MS, at + LONGEST_MS]))]
+        if not len(later) or (dips and at * block < dips[-1].stop):
+            continue
+        room = int(later[0] - at) * block
+        if not (fall := _step(rows, at * block, room, block)):
+            continue
+        for end in later[:RISES_TRIED].tolist():
+            rise = _step(rows[:, ::-1], rows.shape[1] - end * block, (end - at) * block, block)
+            if rise and abs(rise.depth - fall.depth) <= MISMATCH_DB:
+                depth = round((fall.depth + rise.depth) / 2, 1)
+                dip = Dip(fall.outer, rows.shape[1] - rise.outer, depth, fall.slope, rise.slope)
+                # An attack inside a dip is a step up too, but never one from sample to sample.
+                if rise.slope <= fall.slope + SLOPE_MISMATCH_MS * block and _fits_in(
+                    rows, dip, block
+                ):
+                    dips.append(dip)
+                    break
+    return dips
+
+
+def _fits_in(rows: Samples, dip: Dip, block: int) -> bool:
+    """Whether the dip is plain, and no louder than its surroundings once it is undone."""
+    inside = rows[:, dip.start + dip.fall : dip.stop - dip.rise]
+    is_faint = max(dip.fall, dip.rise) > 0 and dip.depth < SHALLOWEST_SLOPED_DB
+    if is_faint or inside.shape[1] < SHORTEST_MS * block // 2:
+        return False
+    around = rows[:, max(0, dip.start - LONGEST_MS * block) : dip.stop + LONGEST_MS * block]
+    return bool(np.ptp(inside) * 10 ** ((dip.depth - OVERSHOOT_DB) / 20) <= np.ptp(around))
+
+
+def _step(rows: Samples, at: int, room: int, block: int) -> Step | None:
+    """Fit the step down near sample `at`, after which the level stays low for `room` samples."""
+    guard = min(REACH_MS * block // 2, room // 4)
+    side = min(FIT_MS * block, room - 2 * guard)
+    half = guard + side
+    if not half <= at <= rows.shape[1] - half:
+        return None
+    part = rows[:, at - half : at + half].astype(np.float64)
+    outside, inside = part[:, :side], part[:, -side:]
+    depth, spread = _likeness(outside, inside, block)
+    if spread > MOST_SPREAD_DB or not LEAST_STEP_DB <= depth <= DEEPEST_DB:
+        return None
+    both = np.hstack([outside, inside * 10 ** (depth / 20)])
+    [whitener] = predictors(both.reshape(1, -1), WHITENING_FLOOR)
+    reach = min(REACH_MS * block, half // 2)
+
+    def best(middles: np.ndarray, slopes: np.ndarray, depths: np.ndarray) -> tuple[int, int, float]:
+        grid = [axis.ravel() for axis in np.meshgrid(middles, slopes, depths)]
+        index = _costs(part, whitener, *grid).argmin()
+        return int(grid[0][index]), int(grid[1][index]), float(grid[2][index])
+
+    slopes = np.array([ms * block for ms in SLOPES_MS if ms * block <= half])
+    middle, slope = _roughly(
+        part, whitener, np.arange(half - reach, half + reach, block // 4), slopes, depth
+    )
+    near = np.arange(-block, block + 1)
+    sharp, _ = _roughly(
+        part, whitener, np.arange(half - reach, half + reach, block // 4), slopes[:1], depth
+    )
+    options = [best(sharp + near, slopes[:1], np.array([depth]))]
+    if slope:
+        options.append(best(middle + near[:: block // 4], np.array([slope]), np.array([depth])))
+    options = [
+        best(np.array([m]), np.array([s]), depth + np.arange(-6, 6.1, 0.5)) for m, s, _ in options
+    ]
+    middle, slope, depth = options[_costs(part, whitener, *np.array(options).T).argmin()]
+    if slope and (slope == SLOPES_MS[-1] * block or spread > MOST_SLOPED_SPREAD_DB):
+        return None
+    if not SHALLOWEST_DB <= depth <= DEEPEST_DB:
+        return None
+    return Step(at - half + middle - slope // 2, slope, depth, spread)
+
+
+def _likeness(outside: Array, inside: Array, block: int) -> tuple[float, float]:
+    """Return how far the loud bands fall, and their mean departure from that, both in dB."""
+    size = outside.shape[1]
+    spectra = np.abs(fft.rfft(np.stack([outside, inside]) * signal.windows.tukey(size))) ** 2
+    firsts = np.unique(np.array(BANDS_HZ) * size // (1000 * block))
+    bands = np.add.reduceat(spectra.sum(1), firsts[firsts < size // 2], axis=1)
+    before, after = 10 * np.log10(bands + 1e-20)
+    falls = (before - after)[before > before.max() - LOUD_DB]
+    depth = float(np.median(falls))
+    return depth, float(np.abs(falls - depth).mean())
+
+
+def _gains(length: int, middles: np.ndarray, slopes: np.ndarray, depths: np.ndarray) -> Array:
+    outer = (middles - slopes // 2)[:, None]
+    shares = ((np.arange(length) - outer + 1) / (slopes[:, None] + 1)).clip(0, 1)
+    return np.asarray(1 - shares * (1 - 10 ** (-depths[:, None] / 20)))
+
+
+def _costs(part: Array, whitener: Array, *steps: np.ndarray) -> Array:
+    """Minus the log likelihood of each step, if the audio without it is autoregressive."""
+    gains = _gains(part.shape[1], *steps)
+    errors = signal.lfilter(whitener, 1, part / gains[:, None])[..., ORDER:]
+    return np.asarray(
+        np.log(np.mean(errors**2, axis=(1, 2))) / 2 + np.log(gains[:, ORDER:]).mean(1)
+    )
+
+
+def _roughly(
+    part: Array, whitener: Array, middles: np.ndarray, slopes: np.ndarray, depth: float
+) -> tuple[int, int]:
+    """As `_costs`, with the gain undone after the whitening, so that one filtering serves all."""
+    power = (signal.lfilter(whitener, 1, part) ** 2).mean(0)
+    power[:ORDER] = power[ORDER : 2 * ORDER]
+    middles, slopes = (axis.ravel() for axis in np.meshgrid(middles, slopes))
+    hop = 8
+    power = power[: len(power) // hop * hop].reshape(-1, hop).mean(1)
+    gains = _gains(len(power), middles // hop, slopes // hop, np.full(len(slopes), depth))
+    index = (np.log((power / gains**2).mean(1)) / 2 + np.log(gains).mean(1)).argmin()
+    return int(middles[index]), int(slopes[index])
