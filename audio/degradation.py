@@ -59,6 +59,8 @@ class Degradation(ABC):
 
     wants_model: ClassVar[bool] = True
     """Whether a model may add to its estimate. If not, it gets one only where the user asks."""
+    noise_seed: int = 0
+    """Draws the noise that its traits name, when the damage is made on purpose."""
     raises_peaks: ClassVar[bool] = False
     """Whether its repair is meant to pass full scale, so that no limiter may hold it there."""
 

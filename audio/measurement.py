@@ -46,7 +46,7 @@ class Measurement:
         damaged = Recording(degradation.apply(self.observed.samples, rate), rate)
         chained = Measurement(damaged, (*self.degradations, degradation), self.noise, is_made=True)
         noise = degradation.traits.noise
-        return chained.with_noise(noise, seed=0) if noise else chained
+        return chained.with_noise(noise, degradation.noise_seed) if noise else chained
 
     def with_noise(self, deviation: float, seed: int) -> "Measurement":
         noisy = self.observed.samples + deviation * self.unit_noise(seed)

@@ -10,6 +10,7 @@ TASKS = declared(
         "reverb",
         "phase",
         "hum",
+        "hiss",
         "clipping",
         "clicks",
     ],

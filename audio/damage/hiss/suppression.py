@@ -1,0 +1,81 @@
+"""A Wiener filter whose gains do not follow the chance peaks of the noise, which would warble.
+
+The power under the noise is estimated from coarse to fine. A finer view replaces a coarser one only
+where they differ by more than noise could, so the gain is constant wherever there is only hiss.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, interpolate
+
+from ...dsp.spectra import TINY, Stft, smooth
+from .floor import Floor, density, mid_side
+
+FRAME_SECONDS = (0.023, 0.093)
+"""The results of a short and a long window are averaged: one keeps attacks, the other partials."""
+VIEWS = ((36, 16), (10, 4), (3, 2))
+"""Each view pools so many bins and frames into a cell, from coarse to fine."""
+VIEW_SMOOTHING = 3
+"""Each view is then smoothed over so many cells each way."""
+INDEPENDENT_SHARE = 0.53
+"""Under a Hann window, with a hop of a quarter, this share of the bins and frames is independent."""
+THRESHOLD = 3.3
+"""A finer view counts where it differs by this many deviations."""
+SHARPENING_ROUNDS, SHARPENING_SIZE, UNCERTAINTY = 2, 3, 0.6
+"""Steps of expectation-maximisation, on means over so many bins and frames, fit the gain to single
+partials. With less than all of the posterior variance, they also let weak gains die away."""
+AGREEMENT = 2.0
+"""A repair agrees with the measurement while what it removes has under this many floors' power."""
+AGREEMENT_SECONDS, AGREEMENT_SIZE = 0.046, 9
+"""That is judged with frames of this length, over so many bins and frames."""
+
+
+def suppressed(samples: Tensor, rate: int, floor: Floor, reduction: float) -> Tensor:
+    """The samples with their hiss lowered by `reduction` dB."""
+    turned, total = mid_side(samples), torch.zeros_like(samples)
+    for seconds in FRAME_SECONDS:
+        stft = Stft.at(rate, seconds)
+        spectrum = stft(turned)
+        gain = _wiener_gain(_in_floors(spectrum, stft, floor)).clamp(min=10 ** (-reduction / 20))
+        total += stft.inverse(gain * spectrum, samples.shape[-1])
+    return mid_side(total / len(FRAME_SECONDS))
+
+
+def within_floor(removed: Tensor, rate: int, floor: Floor) -> Tensor:
+    """`removed`, turned down wherever it is too loud to have been hiss."""
+    stft = Stft.at(rate, AGREEMENT_SECONDS)
+    spectrum = stft(mid_side(removed))
+    ratio = smooth(_in_floors(spectrum, stft, floor), AGREEMENT_SIZE, AGREEMENT_SIZE)
+    gain = (AGREEMENT / ratio).clamp(max=1).sqrt()
+    return mid_side(stft.inverse(gain * spectrum, removed.shape[-1]))
+
+
+def _in_floors(spectrum: Tensor, stft: Stft, floor: Floor) -> Tensor:
+    """The a posteriori SNR: each bin's power over that of the hiss."""
+    return density(spectrum, stft) / floor.at(stft.hertz) + TINY
+
+
+def _wiener_gain(ratio: Tensor) -> Tensor:
+    gain = _resized(1 - 1 / _expected(ratio).clamp(min=1), ratio)
+    local = smooth(ratio, SHARPENING_SIZE, SHARPENING_SIZE)
+    for _ in range(SHARPENING_ROUNDS):
+        music = gain * (gain * local + UNCERTAINTY)
+        gain = music / (1 + music)
+    return gain
+
+
+def _expected(ratio: Tensor) -> Tensor:
+    """The mean of `ratio` at the finest view, by a garrotte on each view's change in dB."""
+    level = ratio.new_zeros(len(ratio), 1, 1)
+    for bins, frames in VIEWS:
+        cell = min(bins, ratio.shape[-2]), min(frames, ratio.shape[-1])
+        view = smooth(avg_pool2d(ratio, cell, ceil_mode=True), VIEW_SMOOTHING, VIEW_SMOOTHING)
+        count = cell[0] * cell[1] * (INDEPENDENT_SHARE * (VIEW_SMOOTHING + 1) / 1.5) ** 2
+        level = _resized(level, view)
+        change = view.log() - level
+        level = level + change * (1 - (THRESHOLD**2 / (count * change.square())).clamp(max=1).square())
+    return level.exp()
+
+
+def _resized(values: Tensor, like: Tensor) -> Tensor:
+    return interpolate(values[None], like.shape[-2:], mode="bilinear")[0]
