@@ -2,7 +2,7 @@
 
 from ....core.tasks import Number, Operation, Stage, Task, Times
 
-DEFAULT_REDUCTION_DB = 15.0
+DEFAULT_REDUCTION_DB = 18.0
 
 _REDUCTION = Number(
     "reduction",

@@ -1,8 +1,8 @@
 """Finding the floor: in stretches that hold only hiss, or else under the music.
 
-Where a band falls to the hiss, its levels pile up against a hard lower edge, and its spectrum is as
-rough as Gaussian noise. Dense music shows that only in its treble, and there a smooth prior takes
-over: the floor goes on almost level into the bands in which it is never seen.
+Where a band falls to the hiss, its levels pile up against a hard lower edge, and its spectrum is
+as rough as Gaussian noise. Dense music shows that only in its treble, so a smooth prior carries the
+floor, almost level, into the bands in which it is never seen.
 """
 
 from collections.abc import Iterator, Sequence
@@ -59,7 +59,7 @@ def sampled_floor(audio: Recording, spans: Sequence[Span]) -> Floor:
 
 
 def found_floor(audio: Recording) -> tuple[Floor, float] | None:
-    """The floor, and the share of the bands in which it was seen. None if it was seen in too few."""
+    """The floor, and the share of the bands in which it was seen. None if those are too few."""
     stft = _stft(audio.rate)
     if audio.length < PILE_CELLS * CELL_FRAMES * stft.hop + stft.size:
         return None

@@ -11,19 +11,19 @@ from torch.nn.functional import avg_pool2d, interpolate
 from ...dsp.spectra import TINY, Stft, smooth
 from .floor import Floor, density, mid_side
 
-FRAME_SECONDS = (0.023, 0.093)
-"""The results of a short and a long window are averaged: one keeps attacks, the other partials."""
-VIEWS = ((36, 16), (10, 4), (3, 2))
-"""Each view pools so many bins and frames into a cell, from coarse to fine."""
+FRAME_SECONDS = (0.012, 0.046, 0.14)
+"""The results of these windows are averaged: a short one keeps attacks, and a long one partials."""
+VIEWS = ((60, 30), (40, 2), (3, 8), (3, 2))
+"""The bins and frames in a cell of each view: wide, for attacks, for partials, and fine."""
 VIEW_SMOOTHING = 3
 """Each view is then smoothed over so many cells each way."""
 INDEPENDENT_SHARE = 0.53
-"""Under a Hann window, with a hop of a quarter, this share of the bins and frames is independent."""
-THRESHOLD = 3.3
+"""With a Hann window and a hop of a quarter, this share of bins, and of frames, is independent."""
+THRESHOLD = 3.8
 """A finer view counts where it differs by this many deviations."""
-SHARPENING_ROUNDS, SHARPENING_SIZE, UNCERTAINTY = 2, 3, 0.6
+SHARPENING_ROUNDS, SHARPENING_SIZE = 2, 3
 """Steps of expectation-maximisation, on means over so many bins and frames, fit the gain to single
-partials. With less than all of the posterior variance, they also let weak gains die away."""
+partials."""
 AGREEMENT = 2.0
 """A repair agrees with the measurement while what it removes has under this many floors' power."""
 AGREEMENT_SECONDS, AGREEMENT_SIZE = 0.046, 9
@@ -59,7 +59,7 @@ def _wiener_gain(ratio: Tensor) -> Tensor:
     gain = _resized(1 - 1 / _expected(ratio).clamp(min=1), ratio)
     local = smooth(ratio, SHARPENING_SIZE, SHARPENING_SIZE)
     for _ in range(SHARPENING_ROUNDS):
-        music = gain * (gain * local + UNCERTAINTY)
+        music = gain * (gain * local + 1)
         gain = music / (1 + music)
     return gain
 
