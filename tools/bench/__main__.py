@@ -11,6 +11,7 @@ BENCHMARKS = {
     "detection": "how well dropouts and cutoffs are found, on a folder of clean music",
     "gaps": "how well long, short and single-channel gaps are filled, on a folder of clean music",
     "clipping": "how well clipped peaks are restored, on a folder of clean music",
+    "noise": "how well hum and hiss are removed, on a folder of clean music",
     "veto": "what the check saves from a scrambled model, on a folder of clean music",
     "images": "the default recipe and the DiffuseGuide paper's tables, on a folder of pictures",
     "stability": "whether any method diverges on any linear task, on a folder of pictures",
@@ -41,6 +42,8 @@ def main() -> None:
         if name == "clipping":
             add("--row", action="append", choices=("geodesic", "adeclip"))
             add("--mp3", action="store_true", help="code the clipped music as MP3 first")
+        if name == "noise":
+            add("--part", choices=("hum", "hiss"), default="hum")
         if name in MODELS:
             add("--model", default=MODELS[name])
             add("--out", type=Path, default=Path(f"geodesic-evaluation/{name}"))

@@ -18,7 +18,9 @@ _SAMPLE = Times(
     "",
     "A stretch that holds nothing but the hiss, such as 0-1.5. With none, the hiss is found.",
 )
-_SNR = Number("snr", 10.0, -10.0, 60.0, "dB", "How far the hiss lies under the music.", step=1.0)
+_SNR = Number(
+    "hiss_snr", 10.0, -10.0, 60.0, "dB", "How far the hiss lies under the music.", step=1.0
+)
 
 TASK = Task(
     name="hiss",

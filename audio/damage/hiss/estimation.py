@@ -53,7 +53,9 @@ def sampled_floor(audio: Recording, spans: Sequence[Span]) -> Floor:
     """The mean spectrum of those stretches."""
     stft = _stft(audio.rate)
     blocks = (x for span in spans for x in _densities(audio.samples[:, slice(*span)], stft))
-    sums, counts = zip(*((block.sum(-1, keepdim=True), block.shape[-1]) for block in blocks), strict=True)
+    sums, counts = zip(
+        *((block.sum(-1, keepdim=True), block.shape[-1]) for block in blocks), strict=True
+    )
     mean = smooth(torch.stack(sums).sum(0) / sum(counts), SAMPLE_BINS)[..., 0]
     return Floor(stft.hertz.numpy(), DECIBELS * (mean + TINY).log().numpy())
 
@@ -99,7 +101,9 @@ def _densities(samples: Tensor, stft: Stft) -> Iterator[Tensor]:
 def _band_edges(stft: Stft) -> ndarray:
     """In bins. The lowest two, which hold any offset, are left out."""
     edges, (narrowest, widest) = [2], np.array(BAND_HERTZ) * stft.size / stft.rate
-    while (edge := round(edges[-1] + np.clip(BAND_SHARE * edges[-1], narrowest, widest))) <= stft.hop:
+    while (
+        edge := round(edges[-1] + np.clip(BAND_SHARE * edges[-1], narrowest, widest))
+    ) <= stft.hop:
         edges.append(edge)
     return np.array(edges)
 

@@ -68,9 +68,9 @@ def _headroom(audio: Recording, floor: Floor) -> float:
     return 10 * math.log10((_power(audio) + TINY) / floor.variance)
 
 
-def add(clean: Recording, seed: int, snr: float) -> Hiss:
+def add(clean: Recording, seed: int, hiss_snr: float) -> Hiss:
     """White noise, drawn apart for each channel."""
     if not clean.peak:
         raise GeodesicError("The audio is silent, so hiss has no level to lie under. Bring music.")
-    variance = _power(clean) * 10 ** (-snr / 10)
+    variance = _power(clean) * 10 ** (-hiss_snr / 10)
     return Hiss(Floor.white(variance, len(clean.samples), clean.rate), noise_seed=seed)

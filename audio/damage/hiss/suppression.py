@@ -73,7 +73,9 @@ def _expected(ratio: Tensor) -> Tensor:
         count = cell[0] * cell[1] * (INDEPENDENT_SHARE * (VIEW_SMOOTHING + 1) / 1.5) ** 2
         level = _resized(level, view)
         change = view.log() - level
-        level = level + change * (1 - (THRESHOLD**2 / (count * change.square())).clamp(max=1).square())
+        level = level + change * (
+            1 - (THRESHOLD**2 / (count * change.square())).clamp(max=1).square()
+        )
     return level.exp()
 
 

@@ -13,7 +13,7 @@ _FOUND_MAINS = Number(
     "The hum's fundamental, for a tape that runs off speed and has it far from 50 or 60 Hz.",
 )
 _MAINS = Number("mains", 50.0, LOWEST_HERTZ, HIGHEST_HERTZ, "Hz", "The hum's fundamental.")
-_SNR = Number("snr", 15.0, -10.0, 60.0, "dB", "How far the hum lies under the music.", step=1.0)
+_SNR = Number("hum_snr", 15.0, -10.0, 60.0, "dB", "How far the hum lies under the music.", step=1.0)
 _DRIFT = Number("drift", 0.03, 0.0, 0.2, "Hz", "How far the fundamental wanders each way.")
 
 TASK = Task(

@@ -31,6 +31,8 @@ FAINT, PLAIN = 4.0, 12.0
 more than chance."""
 COMPANY = 5
 """A harmonic is subtracted only if one among so many, centred on it, is plain."""
+LEAKAGE = 1e-5
+"""An exact, loud tone leaks this share of its power through the window onto other harmonics."""
 LOOP_MARGIN = 4.0
 """A loop's line on a harmonic may have this many times the power of the two that flank it."""
 GAINS = np.append(0, 10 ** (np.arange(-18, 7, 1.5) / 20)).astype("f4")
@@ -105,9 +107,14 @@ class Fit:
 
     def prominence(self) -> ndarray:
         """(channels, harmonics, frames): each harmonic's power over that of its strongest rival."""
-        means, _ = self._weighted_mean(self._blind_weights, TIMBRE_SECONDS)
-        neighbour, pair = self._rivals(self._blind_weights, means)
-        return np.abs(means) ** 2 / (np.maximum(neighbour, LOOP_MARGIN * pair) + TINY)
+        band, weights = self.band, self._blind_weights
+        means, _ = self._weighted_mean(weights, TIMBRE_SECONDS)
+        neighbour, pair = self._rivals(weights, means)
+        least_weight = band.average(weights, TIMBRE_SECONDS).min(1, keepdims=True)
+        leak = LEAKAGE * band.average(band.trust, TIMBRE_SECONDS) / least_weight.clip(min=TINY)
+        return np.abs(means) ** 2 / (
+            np.maximum(neighbour, LOOP_MARGIN * pair) + leak.clip(min=TINY)
+        )
 
     def spare_loops(self) -> None:
         """Shrink each harmonic by as much as a loop of the music may have added to it."""

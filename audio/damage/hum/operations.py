@@ -41,14 +41,14 @@ def find(audio: Recording, mains: float | None = None) -> Finding[Hum]:
     return Finding(hum, "Found:", sure, may_be_meant=may_be_note)
 
 
-def add(clean: Recording, seed: int, mains: float, snr: float, drift: float) -> Hum:
+def add(clean: Recording, seed: int, mains: float, hum_snr: float, drift: float) -> Hum:
     """Harmonics of random phase, whose amplitudes fall roughly as the inverse of their order."""
     if not clean.peak:
         raise GeodesicError("The audio is silent, so hum has no level to lie under. Bring music.")
     random, orders = np.random.default_rng(seed), np.arange(1, MADE_HARMONICS + 1)
     shape = random.uniform(0.3, 1, len(orders)) / orders
     shape = shape * np.exp(2j * np.pi * random.random(len(orders))) / np.linalg.norm(shape)
-    peak = np.sqrt(2 * clean.samples.square().mean().item()) * 10 ** (-snr / 20)
+    peak = np.sqrt(2 * clean.samples.square().mean().item()) * 10 ** (-hum_snr / 20)
     amplitudes = np.broadcast_to(peak * shape[:, None], (len(clean.samples), len(orders), 2))
 
     times = np.linspace(0, clean.seconds, 2 + int(clean.seconds / MADE_STEP_SECONDS))
