@@ -124,7 +124,7 @@ class Fit:
             1 - (LOOP_MARGIN * pair / (np.abs(self._means) ** 2 + TINY)).clip(max=1) ** 2
         )
 
-    def _rivals(self, weights: ndarray, means: ndarray) -> tuple[ndarray, ndarray]:
+    def _rivals(self, weights: ndarray, means: ndarray) -> ndarray:
         weights = weights * self.gain
         rest = self._aligned - self.gain * means
         return rivals(self.band, weights * rest, weights * self.gain, TIMBRE_SECONDS)

@@ -31,7 +31,7 @@ def find(audio: Recording, mains: float | None = None) -> Finding[Hum]:
     candidates = (Candidate.near(hertz, lock_in) for hertz in fundamentals)
     best = max(candidates, key=Candidate.merit)
     series = best.series()
-    allowed = best.lines.any(0) if mains else series | best.lone()
+    allowed = best.heard() if mains else series | best.lone()
     hum = allowed.any() and Hum.of(best.polished(lock_in, allowed), audio.rate, audio.length)
     if not hum or not hum.spans:
         return absent(f"No hum found near {mains:g} Hz." if mains else "No hum found.")

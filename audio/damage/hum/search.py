@@ -54,6 +54,10 @@ class Candidate:
         """(frames,): how far its lines stand above their rivals, in dB, summed over harmonics."""
         return 10 * np.log10(self.lines.clip(min=1)).sum(0)
 
+    def heard(self) -> ndarray:
+        """(frames,): where it has any line at all."""
+        return self.lines.max(0) > 0
+
     def series(self) -> ndarray:
         """(frames,): the runs of lines that somewhere form a series on the mains or its octave.
 
@@ -62,12 +66,12 @@ class Candidate:
         orders = (self.lines > 0) * self.fit.band.orders.astype(int)
         is_series = (np.count_nonzero(orders, 0) >= FEWEST_LINES) & (np.gcd.reduce(orders) <= 2)
         is_series &= self.evidence() >= LEAST_EVIDENCE_DB
-        return ndimage.binary_propagation(is_series, mask=self.lines.any(0))
+        return ndimage.binary_propagation(is_series, mask=self.heard())
 
     def lone(self) -> ndarray:
         """(frames,): where the fundamental or its octave stands out, if it does so throughout."""
         stands_out = (self.lines[:2] > DOMINANT).any(0)
-        return self.lines.any(0) & (stands_out.mean() >= LONE_SHARE)
+        return self.heard() & (stands_out.mean() >= LONE_SHARE)
 
     def merit(self) -> float:
         """Its evidence over all the frames in which it is like hum."""
