@@ -130,6 +130,10 @@ INTACT = {
     "loop": lambda x: x[:, 50_000:51_024].repeat(1, 100),
     "staccato": lambda x: staccato(0.01),
     "gated staccato": lambda x: staccato(1e-9),
+    "staccato over a pad": lambda x: (
+        staccato(0.01) + 0.03 * torch.sin(2000 * TIME + 3 * torch.sin(2000 * TIME))
+    ),
+    "bass staccato": lambda x: staccato(0.01, (41, 49, 55, 62, 44, 52, 58)),
     "sine": lambda x: torch.sin(2 * torch.pi * 441 * TIME) / 2,
     "square": lambda x: torch.sin(2 * torch.pi * 49 * TIME).sign() / 2,
     "saw": lambda x: (torch.arange(4 * RATE) % 256) / 512,

@@ -9,6 +9,7 @@ BENCHMARKS = {
     "wide": "every task and method, through the command and the nodes, on small and large inputs",
     "quality": "the music table, on a folder of clean music",
     "detection": "how well dropouts and cutoffs are found, on a folder of clean music",
+    "glitches": "how well glitches and dips are repaired, on a folder of clean music",
     "gaps": "how well long, short and single-channel gaps are filled, on a folder of clean music",
     "clipping": "how well clipped peaks are restored, on a folder of clean music",
     "noise": "how well hum and hiss are removed, on a folder of clean music",

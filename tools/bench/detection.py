@@ -17,7 +17,7 @@ from torchaudio.functional import resample as torch_resample
 from geodesic_guidance.audio import files
 from geodesic_guidance.audio.damage.bandwidth.cutoff import find_cutoff
 from geodesic_guidance.audio.damage.gaps.degradation import Gaps
-from geodesic_guidance.audio.damage.gaps.detection.silences import find_dropouts
+from geodesic_guidance.audio.damage.gaps.detection.survey import survey
 from geodesic_guidance.audio.dsp.spectra import low_pass
 from geodesic_guidance.audio.recording import Recording, resample
 from geodesic_guidance.cli import evaluate
@@ -41,7 +41,7 @@ def dropout_is_found(audio: Recording, seconds: float, mp3: bool, draw: random.R
     start = draw.uniform(0.3, audio.seconds - seconds - 0.3)
     gaps = Gaps.at([(start, start + seconds)], audio)
     damaged = Recording(gaps.apply(audio.samples, audio.rate), audio.rate)
-    found = find_dropouts(through_mp3(damaged) if mp3 else damaged)
+    found = [region[:2] for region in survey(through_mp3(damaged) if mp3 else damaged).lost]
     return len(found) == 1 and np.abs(np.subtract(found, gaps.ranges)).max() < audio.rate / 100
 
 
@@ -78,7 +78,10 @@ def main(args: Namespace) -> None:
                 {"case": f"{ms} ms dropout" + ", then MP3" * mp3, "found": f"{fmean(hits):.0%}"}
             )
     table.append(
-        {"case": "dropouts in intact files", "found": sum(len(find_dropouts(c)) for c in clips)}
+        {
+            "case": "dropouts in intact files",
+            "found": sum(len(s.lost + s.dips) for s in map(survey, clips)),
+        }
     )
     for (name, hertz), apply in FILTERS.items():
         dull = (

@@ -13,7 +13,7 @@ from .regions import channels_of
 
 LONGEST = 8
 """In samples. A longer gap gains from the far higher orders that a fill of its own can afford."""
-ORDER, BLOCK, MARGIN = 48, 2048, 512
+ORDER, BLOCK, MARGIN = 48, 4096, 512
 """The specks of one block share a model of this order, which also sees so much to each side."""
 ROUNDS = 3
 """The model is fitted so often: first to straight lines across the specks, then to their fills."""

@@ -27,10 +27,15 @@ LONGEST_CLIPPED = 1024
 NEAR, USUAL_SAMPLES, FADED = 16, 512, 0.02
 """A sound has faded if the first count of samples beside a run has this share of the power of the
 second."""
+FAINT, FAINT_SHARE = 8 * FINEST_STEP, 0.01
+"""It has also faded if those first samples are this small, or this share of the other side's."""
 NOTCH_STEPS = 4
 """A notch is a sample within so many steps of zero, between two beyond that on the same side."""
 FEWEST_NOTCHES, NOTCH_EXCESS = 8, 5
 """Zeros are scattered if so many notches, and so many times their share, are at exactly zero."""
+MOST_LOPSIDED = 0.4
+"""A lost sample's neighbours differ by less than this share of their sum. Where notes start from
+zero, they are unrelated."""
 LONGEST_SCATTERED, FEWEST_NEAR, SCATTER_SAMPLES = 3, 3, 8192
 """Every run of zeros up to this length is then lost, if so many such notches lie so near it."""
 
@@ -74,6 +79,9 @@ def find_scattered(row: Samples) -> Indices:
     by_chance = (len(notches) - len(exact)) / (2 * NOTCH_STEPS)
     if len(exact) < FEWEST_NOTCHES + NOTCH_EXCESS * by_chance:
         return none
+    before, after = row[exact - 1], row[exact + 1]
+    if np.median(np.abs((before - after) / (before + after))) > MOST_LOPSIDED:
+        return none
     typical = exact[:: len(exact) // FEWEST_NOTCHES]
     if np.mean([_is_natural(row, np.array([at, at + 1])) for at in typical]) > 1 / 2:
         return none
@@ -86,7 +94,9 @@ def _surprise(row: Samples, spans: Indices) -> Array:
     """Estimate, for each flat span, minus the logarithm of the chance that music gives it."""
     step, surprise = step_of(row), np.zeros(len(spans))
     jumps = np.abs(np.diff(towards_edges(row, spans, 1, 1))).max((0, 2))
-    is_examined = jumps >= LEAST_JUMP_STEPS * step
+    # A lone zero on the way from one sign to the other is a crossing, however steep.
+    is_crossing = (np.diff(spans)[:, 0] == 1) & (row[spans[:, 0] - 1] * row[spans[:, 1]] < 0)
+    is_examined = (jumps >= LEAST_JUMP_STEPS * step) & ~is_crossing
     if is_examined.any():
         spans = spans[is_examined]
         (sizes, usual), lengths = breaks(row, spans, step), np.diff(spans)[:, 0]
@@ -105,11 +115,14 @@ def _is_natural(row: Samples, span: Indices) -> bool:
     """Whether a flat span is a clipped peak, one of a waveform's own steps, or a fade's end."""
     sides = towards_edges(row, span[None], SURROUNDINGS)[:, 0]
     slopes, value = np.diff(sides), row[span[0]]
-    if np.mean(slopes == 0) > MOST_FLAT_SHARE:
+    if max(np.mean(slopes == 0), np.mean(slopes[:, -NEAR:] == 0)) > MOST_FLAT_SHARE:
         return True
     is_crest = min(sides.max() - value, value - sides.min()) <= CREST_SHARE * np.ptp(sides)
     is_lone = span[1] - span[0] > LONGEST_CLIPPED and np.sum(sides == value) <= 1
     if is_crest and not is_lone:
+        return True
+    peaks = np.abs(sides[:, -NEAR:]).max(1)
+    if value == 0 and peaks.min() <= max(FAINT, FAINT_SHARE * peaks.max()):
         return True
     # A low note that crosses zero is steep there, and one that is level is far from zero.
     powers = ((sides[:, -USUAL_SAMPLES:] - value) ** 2, slopes[:, -USUAL_SAMPLES:] ** 2)

@@ -19,6 +19,7 @@ UNSTEADY_DB = 4
 BANDS_HZ, MOST_TILT_DB = (350, 700, 1400, 2800, 5600, 11_200), 10
 """Hiss has about the same density in the octaves between these frequencies, and music has not."""
 SPECTRUM_SAMPLES = 256
+"""The spectrum is averaged over windows this long, which resolve the lowest octave."""
 
 
 def find_hissing(audio: Recording, powers: Samples) -> list[Span]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import fft, ndimage, signal
 
 from ....recording import Recording
@@ -13,25 +14,33 @@ from .silences import block_size
 SIDE_MS, GUARD_MS, LEAST_STEP_DB = 12, 4, 9
 """A step is examined if levels over the first time, from the second away, differ so much."""
 SHORTEST_MS, LONGEST_MS = 15, 1500
-SHALLOWEST_DB, DEEPEST_DB = 12, 36
+"""A shorter dip has no level to measure, and a longer one is a quiet passage."""
+SHALLOWEST_DB, DEEPEST_DB = 11, 36
 """Music itself makes shallower steps. A deeper dip has sunk into the noise, and is a dropout."""
 MISMATCH_DB = 8
 """The two steps of a dip may seem to differ by this much, since the music moves as well."""
 SLOPES_MS = (0, 1, 2, 3, 5, 7, 10, 14)
 """The lengths that a step's slope may have. A slower change is taken for the music's own."""
 REACH_MS, FIT_MS = 10, 20
-"""A step's middle lies within the first time of where it was seen, and is fitted over the second."""
+"""A step's middle lies within the first time of where it was seen, and is fitted over the next."""
+ROUGH_HOP, DEPTHS_TRIED_DB = 8, np.arange(-6, 6.1, 0.5)
+"""A first search counts in steps of so many samples. The last tries these changes of depth."""
 WHITENING_FLOOR = 1e-4
 """Bands under this share of the power are not heeded: inside a dip, they hold only noise."""
 BANDS_HZ = (0, 170, 340, 600, 1000, 1600, 2500, 4000, 6300, 10_000)
 LOUD_DB, MOST_SPREAD_DB, MOST_SLOPED_SPREAD_DB = 35, 8, 5
 """The bands within the first figure of the loudest step alike, to a mean error of the second.
 A slope is weaker evidence than a jump between two samples, and must meet the third."""
+MOST_FALLS, HABIT_DB, HABIT_MS = 4, 13, 1500
+"""Music that falls more often, so far and within this time to each side, is staccato or gated."""
 RISES_TRIED = 12
+"""A fall is paired with the first that fits of so many rises after it."""
 SLOPE_MISMATCH_MS = 5
 """A dip's rise may take so much longer than its fall."""
-SHALLOWEST_SLOPED_DB = 15
-"""Tones that beat make shallower dips with slopes."""
+SHALLOWEST_DIP_DB = 15
+"""The two steps must average this. Tones that beat make shallower dips."""
+AUDIBLE_DB = 50
+"""Further than this under the loudest moment, a codec's own bands come and go."""
 OVERSHOOT_DB = 6
 """A dip that would peak so far over its surroundings has been given the wrong end."""
 
@@ -49,8 +58,9 @@ class Step(NamedTuple):
 def find_dips(audio: Recording, powers: Samples) -> list[Dip]:
     """Return the dips of all channels at once, and of single ones. `powers` are `low_powers`."""
     rows, block = audio.samples.numpy(), block_size(audio)
-    steps = np.stack([_steps(row) for row in powers])
-    is_sounding = powers.max(1) > 0
+    faintest = powers.max() * 10 ** (-AUDIBLE_DB / 10)
+    steps = np.stack([_steps(row, faintest) for row in powers])
+    is_sounding = powers.max(1) > faintest
     dips = _dips(rows, steps[is_sounding], block) if is_sounding.any() else []
     shared = list(dips)
     for channel in range(len(rows)) if is_sounding.sum() > 1 else ():
@@ -60,11 +70,13 @@ def find_dips(audio: Recording, powers: Samples) -> list[Dip]:
     return sorted(dips, key=lambda dip: dip.start)
 
 
-def _steps(power: Samples) -> Samples:
-    """Measure, at each block, by how many dB the level falls."""
+def _steps(power: Samples, faintest: float) -> Samples:
+    """Measure, at each block, by how many dB the level falls, if it is over `faintest` at all."""
     away = GUARD_MS + SIDE_MS // 2
     levels = 10 * np.log10(ndimage.uniform_filter1d(power, SIDE_MS).clip(min=1e-12))
-    return np.pad(levels[: -2 * away] - levels[2 * away :], away)
+    before, after = levels[: -2 * away], levels[2 * away :]
+    is_audible = 10 ** (np.maximum(before, after) / 10) > faintest
+    return np.pad((before - after) * is_audible, away)
 
 
 def _peaks(steps: Samples) -> Indices:
@@ -75,7 +87,9 @@ def _peaks(steps: Samples) -> Indices:
 
 def _dips(rows: Samples, steps: Samples, block: int) -> list[Dip]:
     falls, rises, dips = _peaks(steps.min(0)), _peaks(-steps.max(0)), list[Dip]()
-    for at in falls.tolist():
+    deep = falls[steps.min(0)[falls] > HABIT_DB]
+    habits = np.diff(np.searchsorted(deep, falls[:, None] + [-HABIT_MS, HABIT_MS]))[:, 0]
+    for at in falls[habits <= MOST_FALLS].tolist():
         later = rises[slice(*np.searchsorted(rises, [at + SHORTEST_MS, at + LONGEST_MS]))]
         if not len(later) or (dips and at * block < dips[-1].stop):
             continue
@@ -99,8 +113,7 @@ def _dips(rows: Samples, steps: Samples, block: int) -> list[Dip]:
 def _fits_in(rows: Samples, dip: Dip, block: int) -> bool:
     """Whether the dip is plain, and no louder than its surroundings once it is undone."""
     inside = rows[:, dip.start + dip.fall : dip.stop - dip.rise]
-    is_faint = max(dip.fall, dip.rise) > 0 and dip.depth < SHALLOWEST_SLOPED_DB
-    if is_faint or inside.shape[1] < SHORTEST_MS * block // 2:
+    if dip.depth < SHALLOWEST_DIP_DB or inside.shape[1] < SHORTEST_MS * block // 2:
         return False
     around = rows[:, max(0, dip.start - LONGEST_MS * block) : dip.stop + LONGEST_MS * block]
     return bool(np.ptp(inside) * 10 ** ((dip.depth - OVERSHOOT_DB) / 20) <= np.ptp(around))
@@ -120,33 +133,36 @@ def _step(rows: Samples, at: int, room: int, block: int) -> Step | None:
         return None
     both = np.hstack([outside, inside * 10 ** (depth / 20)])
     [whitener] = predictors(both.reshape(1, -1), WHITENING_FLOOR)
-    reach = min(REACH_MS * block, half // 2)
-
-    def best(middles: np.ndarray, slopes: np.ndarray, depths: np.ndarray) -> tuple[int, int, float]:
-        grid = [axis.ravel() for axis in np.meshgrid(middles, slopes, depths)]
-        index = _costs(part, whitener, *grid).argmin()
-        return int(grid[0][index]), int(grid[1][index]), float(grid[2][index])
-
-    slopes = np.array([ms * block for ms in SLOPES_MS if ms * block <= half])
-    middle, slope = _roughly(
-        part, whitener, np.arange(half - reach, half + reach, block // 4), slopes, depth
-    )
-    near = np.arange(-block, block + 1)
-    sharp, _ = _roughly(
-        part, whitener, np.arange(half - reach, half + reach, block // 4), slopes[:1], depth
-    )
-    options = [best(sharp + near, slopes[:1], np.array([depth]))]
-    if slope:
-        options.append(best(middle + near[:: block // 4], np.array([slope]), np.array([depth])))
-    options = [
-        best(np.array([m]), np.array([s]), depth + np.arange(-6, 6.1, 0.5)) for m, s, _ in options
-    ]
-    middle, slope, depth = options[_costs(part, whitener, *np.array(options).T).argmin()]
+    middle, slope, depth = _likeliest(part, whitener, depth, block)
     if slope and (slope == SLOPES_MS[-1] * block or spread > MOST_SLOPED_SPREAD_DB):
         return None
     if not SHALLOWEST_DB <= depth <= DEEPEST_DB:
         return None
     return Step(at - half + middle - slope // 2, slope, depth, spread)
+
+
+def _likeliest(part: Array, whitener: Array, depth: float, block: int) -> tuple[int, int, float]:
+    """Return the middle, slope and depth of the step near the centre of (channels, length)."""
+    half, stride = part.shape[1] // 2, block // 4
+    reach = min(REACH_MS * block, half // 2)
+    middles = np.arange(half - reach, half + reach, stride)
+    slopes = np.array([ms * block for ms in SLOPES_MS if ms * block <= half])
+
+    def best(*axes: ArrayLike) -> tuple[float, int, int, float]:
+        grid = [axis.ravel() for axis in np.meshgrid(*axes)]
+        costs = _costs(part, whitener, *grid)
+        cost, middle, slope, depth = (values[costs.argmin()] for values in (costs, *grid))
+        return float(cost), int(middle), int(slope), float(depth)
+
+    # A jump must be placed to the sample, so it is searched for apart from the slopes.
+    options = []
+    for middle, slope in {
+        _roughly(part, whitener, middles, s, depth) for s in (slopes[:1], slopes)
+    }:
+        near = np.arange(-block, block + 1, stride if slope else 1)
+        _, exact, *_ = best(middle + near, slope, depth)
+        options.append(best(exact, slope, depth + DEPTHS_TRIED_DB))
+    return min(options)[1:]
 
 
 def _likeness(outside: Array, inside: Array, block: int) -> tuple[float, float]:
@@ -183,8 +199,9 @@ def _roughly(
     power = (signal.lfilter(whitener, 1, part) ** 2).mean(0)
     power[:ORDER] = power[ORDER : 2 * ORDER]
     middles, slopes = (axis.ravel() for axis in np.meshgrid(middles, slopes))
-    hop = 8
-    power = power[: len(power) // hop * hop].reshape(-1, hop).mean(1)
-    gains = _gains(len(power), middles // hop, slopes // hop, np.full(len(slopes), depth))
+    power = power[: len(power) // ROUGH_HOP * ROUGH_HOP].reshape(-1, ROUGH_HOP).mean(1)
+    gains = _gains(
+        len(power), middles // ROUGH_HOP, slopes // ROUGH_HOP, np.full(len(slopes), depth)
+    )
     index = (np.log((power / gains**2).mean(1)) / 2 + np.log(gains).mean(1)).argmin()
     return int(middles[index]), int(slopes[index])

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from .....core.findings import CERTAIN, confidence
 from .....core.windows import Span
 from ....degradation import Region
@@ -18,13 +20,15 @@ from .glitches import find_glitches
 from .hiss import find_hissing
 from .intent import keeps_the_beat, parts_two_tracks, recurring
 from .silences import DEPTH_DB, SHORTEST_MS, block_size, find_dropouts, low_powers
-from .steps import SHALLOWEST_DB, find_dips
+from .steps import SHALLOWEST_DIP_DB, find_dips
 
 GLITCH_SECONDS = 0.012
 """What is lost for less than this is a glitch: a buffer of 512 samples, or less."""
 FADE_DB, CUT_DB, PLAIN_CUT_DB = 10, 12, 27
 """The `cliff` of a fade of 10 ms is under the first. That of a cut is over the second even after
 MP3, and over the third without. In between lie the short fades with which an editor hides a cut."""
+FEWEST_RESTS, ALIKE_SHARE = 2, 0.15
+"""So many faded silences, of its length to within this share, make an unclear one a rest too."""
 PLAIN_DEPTH_DB, PLAIN_DIP_DB = 60, 18
 """No music falls this far at once by itself, nor this far in all bands and back."""
 MOST_DOUBTS = 20
@@ -48,7 +52,7 @@ def survey(audio: Recording) -> Survey:
         region: cliff(own_channels(audio, region), region[:2], in_hiss=region in hissing)
         for region in silences
     }
-    cuts = [region for region in silences if cliffs[region] >= FADE_DB]
+    cuts = _cuts(cliffs)
     rests = recurring(audio, [cut[:2] for cut in cuts] + [dip[:2] for dip in dips])
     reasons = {r: _reason(audio, powers, r[:2], cliffs[r], rests) for r in cuts}
     reasons |= {dip.region(): _RECURS for dip in dips if dip[:2] in rests}
@@ -56,7 +60,7 @@ def survey(audio: Recording) -> Survey:
     dips = [dip for dip in dips if dip[:2] not in rests]
     plainness = [
         *(_plainness(audio, region) for region in dropouts),
-        *(confidence(dip.depth, SHALLOWEST_DB, PLAIN_DIP_DB) for dip in dips),
+        *(confidence(dip.depth, SHALLOWEST_DIP_DB, PLAIN_DIP_DB) for dip in dips),
     ]
     doubts = _doubts({region: why for region, why in reasons.items() if why}, audio.rate)
     lost = simplest([*glitches, *dropouts])
@@ -94,6 +98,18 @@ def _suspects(
     silences = simplest([*plain, *hissing, *find_channel_dropouts(audio, everywhere)])
     dips = [dip for dip in find_dips(audio, powers) if not _meets(dip[:2], silences)]
     return glitches, silences, hissing, dips
+
+
+def _cuts(cliffs: dict[Region, float]) -> list[Region]:
+    """Leave out the fades, and any unclear edge among fades as long: a staccato's rests."""
+    lengths = np.array([region.stop - region.start for region in cliffs])
+    is_fade = np.array([height < CUT_DB for height in cliffs.values()])
+    cuts = []
+    for (region, height), length in zip(cliffs.items(), lengths, strict=True):
+        alike = np.abs(lengths - length) <= ALIKE_SHARE * length
+        if height >= PLAIN_CUT_DB or (height >= FADE_DB and is_fade[alike].sum() < FEWEST_RESTS):
+            cuts.append(region)
+    return cuts
 
 
 def _meets(span: Span, regions: Iterable[Region]) -> bool:
