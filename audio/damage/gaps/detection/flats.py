@@ -29,6 +29,8 @@ NEAR, USUAL_SAMPLES, FADED = 16, 512, 0.02
 second."""
 FAINT, FAINT_SHARE = 8 * FINEST_STEP, 0.01
 """It has also faded if those first samples are this small, or this share of the other side's."""
+STILL_SHARE = 0.05
+"""A waveform that leads into a short run with this share of the slope after it was at rest."""
 NOTCH_STEPS = 4
 """A notch is a sample within so many steps of zero, between two beyond that on the same side."""
 FEWEST_NOTCHES, NOTCH_EXCESS = 8, 5
@@ -123,6 +125,10 @@ def _is_natural(row: Samples, span: Indices) -> bool:
         return True
     peaks = np.abs(sides[:, -NEAR:]).max(1)
     if value == 0 and peaks.min() <= max(FAINT, FAINT_SHARE * peaks.max()):
+        return True
+    # A waveform may come to rest by itself just as a note is struck.
+    before, after = np.abs(slopes[:, -NEAR:]).mean(1)
+    if span[1] - span[0] <= NEAR and before <= STILL_SHARE * after:
         return True
     # A low note that crosses zero is steep there, and one that is level is far from zero.
     powers = ((sides[:, -USUAL_SAMPLES:] - value) ** 2, slopes[:, -USUAL_SAMPLES:] ** 2)
