@@ -29,7 +29,7 @@ NEAR, USUAL_SAMPLES, FADED = 16, 512, 0.02
 second."""
 FAINT, FAINT_SHARE = 8 * FINEST_STEP, 0.01
 """It has also faded if those first samples are this small, or this share of the other side's."""
-STILL_SHARE = 0.05
+STILL_SHARE = 0.3
 """A waveform that leads into a short run with this share of the slope after it was at rest."""
 NOTCH_STEPS = 4
 """A notch is a sample within so many steps of zero, between two beyond that on the same side."""
@@ -127,8 +127,8 @@ def _is_natural(row: Samples, span: Indices) -> bool:
     if value == 0 and peaks.min() <= max(FAINT, FAINT_SHARE * peaks.max()):
         return True
     # A waveform may come to rest by itself just as a note is struck.
-    before, after = np.abs(slopes[:, -NEAR:]).mean(1)
-    if span[1] - span[0] <= NEAR and before <= STILL_SHARE * after:
+    before, after = np.transpose([np.abs(slopes[:, -n:]).mean(1) for n in (NEAR, USUAL_SAMPLES)])
+    if span[1] - span[0] <= NEAR and (before <= STILL_SHARE * after).all():
         return True
     # A low note that crosses zero is steep there, and one that is level is far from zero.
     powers = ((sides[:, -USUAL_SAMPLES:] - value) ** 2, slopes[:, -USUAL_SAMPLES:] ** 2)
