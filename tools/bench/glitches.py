@@ -99,7 +99,7 @@ def _outcomes(
     for start, stop in spans:
         if stop - start < PREDICTABLE_SECONDS * clean.rate:
             before, after = (
-                -torch.dist(x.samples[:, start:stop], clean.samples[:, start:stop])
+                -torch.dist(x.samples[:, start:stop], clean.samples[:, start:stop]).item()
                 for x in (damaged, result)
             )
         else:
