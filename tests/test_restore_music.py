@@ -155,6 +155,9 @@ def test_channels_stay_linked(song, starter, task, rendering):
     measurement = damaged(surround, task)
     out = restored(measurement, starter, replace(QUICK, render=rendering))
     assert out.shape == surround.samples.shape
+    if measurement.noise:  # Each channel has its own, which bounds how far they may come apart.
+        assert max((out[0] - out[1]).std(), out[2].std()) < 2 * measurement.noise
+        return
     assert torch.equal(out[0], out[1])
     assert not out[2].any()
     polarity = -1 if measurement.has_phase else 1  # Magnitudes do not tell it.
