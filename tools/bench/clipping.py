@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from argparse import Namespace
@@ -83,6 +84,7 @@ def main(args: Namespace) -> None:
                 for sdr in SDRS
                 for name, value in measure(clean, sdr, row, args.mp3, Path(scratch)).items()
             }
+            print(file.stem, *(f"{x:.2f}" for x in lines[file.stem].values()), file=sys.stderr)
     lines["all"] = {key: fmean(own[key] for own in lines.values()) for key in lines[found[0].stem]}
     table = [{"file": name} | line for name, line in lines.items()]
     print(tabulate(table, "keys", "github", floatfmt=".2f"))

@@ -17,7 +17,9 @@ from .shrinkage import shrink_within
 WINDOW_SECONDS = (0.023, 0.046, 0.093, 0.186, 0.372)
 SKETCH_SECONDS, SKETCH_ROUNDS = 0.093, 30
 """The window and the rounds of the quick repair on which the lengths are compared."""
-ROUNDS = 120
+ROUNDS, MOST_ROUNDS = 300, 200
+"""The windows that run at an instant share these rounds, and one takes at most so many. Tonal
+music, which needs the most, is also where the fewest windows run."""
 CODED_POWER = 0.01
 """A coefficient costs bits for its power above this, relative to the clipping level's."""
 CHOICE_SECONDS = 0.5
@@ -61,9 +63,11 @@ def declip(bounds: Bounds, rate: int) -> Tensor:
     stfts = [Stft.at(rate, seconds) for seconds in WINDOW_SECONDS]
     weights = _weights(sketch(bounds, rate) / bounds.level, stfts)
     least, clipped = bounds.least, bounds.clipped
+    running = (weights[:, clipped] > 0).sum() / clipped.sum().clamp(min=1)
+    rounds = round(ROUNDS / max(float(running), ROUNDS / MOST_ROUNDS))
     mean, square = torch.zeros_like(least), torch.zeros_like(least)
     for stft, weight in zip(stfts, weights, strict=True):
-        rise = _rise(clipped & (weight > 0), bounds, stft, ROUNDS)
+        rise = _rise(clipped & (weight > 0), bounds, stft, rounds)
         mean.addcmul_(rise, weight)
         square.addcmul_(rise.square(), weight)
     spread = (square - mean.square()).relu().sqrt()
