@@ -43,6 +43,7 @@ def main() -> None:
         if name == "clipping":
             add("--row", action="append", choices=("geodesic", "adeclip"))
             add("--mp3", action="store_true", help="code the clipped music as MP3 first")
+            add("--sdr", action="append", type=float, help="in dB (default: 10 and 20)")
         if name == "noise":
             add("--part", choices=("hum", "hiss"), default="hum")
         if name in MODELS:

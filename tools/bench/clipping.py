@@ -81,7 +81,7 @@ def main(args: Namespace) -> None:
             lines[file.stem] = {
                 f"{row} {sdr} dB: {name}": value
                 for row in rows
-                for sdr in SDRS
+                for sdr in args.sdr or SDRS
                 for name, value in measure(clean, sdr, row, args.mp3, Path(scratch)).items()
             }
             print(file.stem, *(f"{x:.2f}" for x in lines[file.stem].values()), file=sys.stderr)
