@@ -30,7 +30,7 @@ MP3_BITRATE = "192k"
 
 
 def _ffmpeg(source: Path, result: Path, *options: str) -> Recording:
-    command = ["ffmpeg", "-y", "-v", "error", "-filter_threads", "1", "-i", source]
+    command = ["ffmpeg", "-y", "-v", "error", "-filter_threads", "1", "-i", str(source)]
     subprocess.run([*command, *options, result], check=True)
     return files.read(result).recording
 

@@ -97,7 +97,7 @@ def _principal_axes(spectrum: Tensor, floor: Tensor, band: int) -> Tensor:
     bins = spectrum.shape[-1]
     banded = pad(directions, (0, -bins % band)).unflatten(-1, (-1, band))
     covariance = torch.einsum("atfk,btfk->fab", banded, banded.conj())
-    axes = torch.linalg.eigh(covariance.cdouble()).eigenvectors.to(spectrum.dtype)
+    axes = torch.linalg.eigh(covariance.to(torch.complex128)).eigenvectors.to(spectrum.dtype)
     return axes.repeat_interleave(band, 0)[:bins].permute(1, 2, 0)[:, :, None].contiguous()
 
 
