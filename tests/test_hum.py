@@ -87,10 +87,12 @@ def test_music_silence_and_a_short_clip_have_no_hum():
 
 
 def test_nothing_is_subtracted_where_the_hum_is_absent():
-    damaged = CLEAN + hum(level=10) * (TIME > 3)
+    """That stretch is the quietest too, so it has the most weight in a fit."""
+    clean = CLEAN * torch.where(TIME > 3, 1, 0.1)
+    damaged = clean + hum(level=10) * (TIME > 3)
     result, before = repaired(damaged), round(2.8 * RATE)
-    assert torch.equal(result[:, :before], CLEAN[:, :before])
-    assert snr(CLEAN, result) > snr(CLEAN, damaged) + 10
+    assert torch.equal(result[:, :before], clean[:, :before])
+    assert snr(clean, result) > snr(clean, damaged) + 10
 
 
 def test_hum_is_measured_through_clipping_and_a_dropout_which_stays_silent():
