@@ -13,6 +13,7 @@ BENCHMARKS = {
     "gaps": "how well long, short and single-channel gaps are filled, on a folder of clean music",
     "clipping": "how well clipped peaks are restored, on a folder of clean music",
     "noise": "how well hum and hiss are removed, on a folder of clean music",
+    "one_step": "what the command does with no task, on a folder of clean music",
     "veto": "what the check saves from a scrambled model, on a folder of clean music",
     "images": "the default recipe and the DiffuseGuide paper's tables, on a folder of pictures",
     "stability": "whether any method diverges on any linear task, on a folder of pictures",
@@ -37,6 +38,8 @@ def main() -> None:
         else:
             add("folder", type=Path)
             add("--limit", type=int, help="use only so many files, spread over the folder")
+        if name == "one_step":
+            add("--chain", action="store_true", help="add hum, clipping and a dropout first")
         if name == "gaps":
             add("--part", choices=("long", "short", "channel", "speed"), default="long")
             add("--model", default="none")
