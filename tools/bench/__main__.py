@@ -14,6 +14,7 @@ BENCHMARKS = {
     "clipping": "how well clipped peaks are restored, on a folder of clean music",
     "noise": "how well hum and hiss are removed, on a folder of clean music",
     "one_step": "what the command does with no task, on a folder of clean music",
+    "clicks": "how well clicks are found and taken out, on a folder of clean music",
     "veto": "what the check saves from a scrambled model, on a folder of clean music",
     "images": "the default recipe and the DiffuseGuide paper's tables, on a folder of pictures",
     "stability": "whether any method diverges on any linear task, on a folder of pictures",
@@ -49,6 +50,10 @@ def main() -> None:
             add("--sdr", action="append", type=float, help="in dB (default: 10 and 20)")
         if name == "noise":
             add("--part", choices=("hum", "hiss"), default="hum")
+        if name == "clicks":
+            add("--clicks", type=Path, help="a record's clicks alone (default: digital ticks)")
+            add("--snr", type=float, default=20, help="the music's energy over theirs, in dB")
+            add("--peers", action="store_true", help="run grooveclean and ffmpeg too")
         if name in MODELS:
             add("--model", default=MODELS[name])
             add("--out", type=Path, default=Path(f"geodesic-evaluation/{name}"))

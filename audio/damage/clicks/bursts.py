@@ -99,6 +99,10 @@ def _level_changes(music: Array, spans: Indices, rate: int) -> Array:
     return np.asarray(powers[1] / powers[0])
 
 
+def _peaks(row: Array, spans: Indices) -> Indices:
+    return np.array([start + row[start:stop].argmax() for start, stop in spans])
+
+
 def _is_pulse(surprise: Array, spans: Indices, strength: Array, rate: int) -> Flags:
     step = in_samples(PULSE_GRID_SECONDS, rate)
     shortest, longest = (in_samples(seconds, rate) for seconds in PERIODS_SECONDS)
@@ -106,7 +110,7 @@ def _is_pulse(surprise: Array, spans: Indices, strength: Array, rate: int) -> Fl
     reach = PULSES * periods[-1]
     # The grid's error adds up from pulse to pulse.
     nearby = np.pad(ndimage.maximum_filter1d(surprise, PULSES * step + 1), reach)
-    peaks = reach + np.array([start + surprise[start:stop].argmax() for start, stop in spans])
+    peaks = reach + _peaks(surprise, spans)
     enough = np.maximum(PULSE_SHARE * strength, 1.5 * EDGE)[:, None]
     in_a_row = np.ones((len(spans), len(periods)), np.int8)
     for direction in (-1, 1):

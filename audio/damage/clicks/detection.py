@@ -15,13 +15,14 @@ from .spans import NO_SPANS, Flags, Indices, overlapping, widened
 
 STRETCH_SECONDS, CONTEXT_SECONDS = 10.0, 0.15
 """A channel is examined in stretches, which bounds memory. The context holds a note's pulses."""
-FAINT, NOTABLE, TICK = 10.0, 20.0, 50.0
+FAINT, NOTABLE, TICK = 8.0, 20.0, 50.0
 """Strengths. Thick crackle is taken from the first, the first look goes down to the second, and a
 lone click is taken from the third."""
 CRACKLE_STRENGTH = 30.0
 """Crackle is counted from here, which distorted guitars seldom reach."""
-LOUD_STRENGTHS = (80.0, 300.0, 1000.0)
-"""Lone clicks are counted from each of these, so that they show above a synthesiser's pulses."""
+LOUD, LOUDER = 80.0, (300.0, 1000.0)
+"""Lone clicks are counted from the first strength, and again from each of the others, at which
+they show above a synthesiser's pulses."""
 
 
 class Limits(NamedTuple):
@@ -43,10 +44,13 @@ LEFTOVER_SHARE = 0.002
 """A click may leave this share of its strength besides. A step in the waveform leaves over 0.01."""
 CRACKLE, THICK_CRACKLE = 0.75, 10.0
 """Plain clicks a second. Intact songs have up to 0.2."""
+EASING = 0.75
+"""The strength that crackle must have falls with this power of its density."""
 LEAST_CRACKLE, LEAST_LOUD = 6, 3
 """Fewer plain clicks, or fewer loud ones, could be chance."""
-LEAST_SHARE = 0.35
-"""Where fewer of the bursts are plain clicks, those few are the music's own, and passed by luck."""
+LEAST_SHARE, LOUDER_SHARE = 0.35, 0.75
+"""Where fewer of the bursts are plain clicks, those few are the music's own, and passed by luck.
+The second is for the `LOUDER` ones, which are so few that luck counts for more."""
 TOWERING = 3.0
 """One loud click is damage if its peak is so many times the music's root mean square."""
 ATTACK, SMOOTH = 8.0, 0.5
@@ -82,10 +86,9 @@ def detect(audio: Recording, scale: float = 1.0) -> Detection:
     channels = [_survey(audio, channel, scale) for channel in range(len(audio.samples))]
     counted = [_own_bursts(stretches) for stretches in channels]
     densities = [_density(bursts, audio.seconds, scale) for bursts in counted]
-    loud = [_plain(bursts, strength).loudness for bursts in counted for strength in LOUD_STRENGTHS]
-    has_loud = any((own >= 1).sum() >= LEAST_LOUD or (own >= TOWERING).any() for own in loud)
+    has_loud = any(_has_loud_clicks(bursts) for bursts in counted)
     is_plain = has_loud or max(densities) >= CRACKLE
-    has_ticks = any(map(len, loud)) or any(len(_plain(b, TICK * scale).spans) for b in counted)
+    has_ticks = any(len(_plain(b, least * scale).spans) for b in counted for least in (TICK, LOUD))
     if not (is_plain or has_ticks):
         return Detection((NO_SPANS,) * len(channels), 0.0, is_plain=False)
     spans = tuple(
@@ -119,11 +122,18 @@ def _own_bursts(stretches: list[Stretch]) -> Bursts:
     return Bursts._make(np.concatenate(fields) for fields in zip(*parts, strict=True))
 
 
-def _plain(bursts: Bursts, strength: float) -> Bursts:
+def _plain(bursts: Bursts, strength: float, share: float = LEAST_SHARE) -> Bursts:
     """The plain clicks of that strength or more, or none if most such bursts are the music's."""
     is_strong = bursts.strength >= strength
     is_plain = is_strong & PLAIN.admit(bursts)
-    return bursts.where(is_plain & (is_plain.sum() >= LEAST_SHARE * is_strong.sum()))
+    return bursts.where(is_plain & (is_plain.sum() >= share * is_strong.sum()))
+
+
+def _has_loud_clicks(bursts: Bursts) -> bool:
+    """Whether several plain clicks peak above the music's root mean square, or one towers."""
+    loudness = _plain(bursts, LOUD).loudness
+    classes = loudness, *(_plain(bursts, least, LOUDER_SHARE).loudness for least in LOUDER)
+    return any((own >= 1).sum() >= LEAST_LOUD for own in classes) or any(loudness >= TOWERING)
 
 
 def _density(bursts: Bursts, seconds: float, scale: float) -> float:
@@ -137,7 +147,7 @@ def _clicks(audio: Recording, stretch: Stretch, density: float, scale: float) ->
     first, seconds = stretch.bursts, (stretch.own.stop - stretch.own.start) / audio.rate
     density = max(density, _density(first, seconds, scale))
     is_crackle = density >= CRACKLE
-    least = scale * (max(FAINT, TICK * math.sqrt(CRACKLE / density)) if is_crackle else TICK)
+    least = scale * (max(FAINT, TICK * (CRACKLE / density) ** EASING) if is_crackle else TICK)
     likely = first.spans[LIKELY.admit(first) & (first.strength >= least)]
     if not len(likely):
         return NO_SPANS

@@ -30,8 +30,6 @@ ROUGH = Effort(0.0007, 2)
 THOROUGH = Effort(0.0022, 4)
 LEAST_ORDER, MOST_ORDER = 24, 192
 """In samples. Low rates still need to resolve a chord, and high ones hold little more music."""
-FLOOR = 1e-7
-"""The models' white floor is 70 dB down, where the arithmetic is still well conditioned."""
 ENVELOPE_SECONDS = 0.00016
 """A click's variance is its power, smoothed over about one cycle of its ringing."""
 TRUST = 0.5
@@ -62,7 +60,7 @@ def interpolate(row: Array, spans: Indices, rate: int, effort: Effort = THOROUGH
     kernel = signal.get_window("hann", 2 * in_samples(ENVELOPE_SECONDS / 2, rate) + 2)[1:]
 
     for _ in range(effort.rounds):
-        filters, error = fit(around(music, centres, frame_size(rate)), order, FLOOR)
+        filters, error = fit(around(music, centres, frame_size(rate)), order)
         size = fft.next_fast_len(2 * order + 1, real=True)
         precision = autocorrelation(filters, order, size) / error[:, None]
         power = np.convolve((row[at] - music[at]) ** 2, kernel / kernel.sum())

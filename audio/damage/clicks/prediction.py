@@ -9,6 +9,9 @@ from .spans import Indices
 
 FRAME_SECONDS = 0.046
 """Music is about steady for this long."""
+FLOOR = 1e-4
+"""The models hear white noise too, 40 dB under the frame. Otherwise a band that a codec or a high
+sample rate has left empty would outweigh all the others."""
 QUIETEST_POWER = 1e-14
 """This is −140 dBFS. Added to a power, it keeps digital silence from dividing by zero."""
 
@@ -34,15 +37,11 @@ def autocorrelation(rows: Array, lags: int, size: int) -> Array:
     return np.asarray(fft.irfft(spectra.real**2 + spectra.imag**2, size)[:, : lags + 1])
 
 
-def fit(frames: Array, order: int, floor: float) -> tuple[Array, Array]:
-    """Each frame's prediction-error filter, [1, a1, ...], and its error's variance, by Levinson.
-
-    The models hear white noise too, at `floor` times the frame's power. Otherwise a band that a
-    codec has emptied would outweigh all the others.
-    """
+def fit(frames: Array, order: int) -> tuple[Array, Array]:
+    """Each frame's prediction-error filter, [1, a1, ...], and its error's variance, by Levinson."""
     window = signal.get_window("hann", frames.shape[1])
     r = autocorrelation(frames * window, order, len(window)).T / (window @ window)
-    error = r[0] * (1 + floor) + QUIETEST_POWER
+    error = r[0] * (1 + FLOOR) + QUIETEST_POWER
     filters = np.zeros_like(r, order="C")
     filters[0] = 1
     r = np.ascontiguousarray(r[::-1])

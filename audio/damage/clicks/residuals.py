@@ -5,15 +5,15 @@ from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from ...dsp.autoregression import Array
 from .prediction import around, fit, frame_size, in_samples
+from .spans import Indices
 
 ORDER_SECONDS, LEAST_ORDER = 0.00036, 12
 """A short filter follows the spectrum's outline, and smears a click little."""
-FLOOR = 1e-4
-"""The models' white floor is 40 dB down. A lower one finds more of a codec's flaws than clicks."""
 SMOOTHING_SECONDS, LEAST_SMOOTHING = 0.00016, 3
 """Errors are averaged over about one cycle of a click's ringing."""
 CELL_SECONDS, LEAST_CELL = 0.0007, 12
@@ -27,7 +27,7 @@ QUIETEST_ERROR = 1e-10
 class Predictor:
     """A prediction-error filter for each block of a channel, as its frequency response."""
 
-    responses: Array
+    responses: NDArray[np.complex64]
     hop: int
     size: int
 
@@ -35,7 +35,7 @@ class Predictor:
     def of(cls, music: Array, rate: int) -> Self:
         hop, order = frame_size(rate) // 2, in_samples(ORDER_SECONDS, rate, LEAST_ORDER)
         frames = around(music.astype(np.float32), _centres(len(music), hop), 2 * hop)
-        filters, _ = fit(frames, order, FLOOR)
+        filters, _ = fit(frames, order)
         size = 2 * fft.next_fast_len(hop // 2 + order + 1, real=True)
         return cls(fft.rfft(filters.astype(np.float32), size), hop, size)
 
@@ -50,7 +50,7 @@ class Predictor:
         return forward[: len(row)], backward[: len(row)]
 
 
-def _centres(length: int, hop: int) -> np.ndarray:
+def _centres(length: int, hop: int) -> Indices:
     return np.arange(0, length, hop) + hop // 2
 
 
