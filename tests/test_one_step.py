@@ -8,9 +8,18 @@ import pytest
 import soundfile
 
 from geodesic_guidance import cli
+from geodesic_guidance.audio.damage.gaps.degradation import Gaps
+from geodesic_guidance.audio.damage.hum.operations import add as add_hum
 from geodesic_guidance.audio.dsp.spectra import low_pass
+from geodesic_guidance.audio.guide.losses import Term
+from geodesic_guidance.audio.measurement import Measurement
+from geodesic_guidance.audio.recording import Recording
 from geodesic_guidance.cli import job
-from geodesic_guidance.restore.diagnosis import TRY_EVERYTHING, TRY_TIMES
+from geodesic_guidance.evaluate.audio_metrics import snr
+from geodesic_guidance.restore import music
+from geodesic_guidance.restore.diagnosis import TRY_EVERYTHING, TRY_TIMES, diagnose, explain
+from geodesic_guidance.restore.recipes import Choices
+from tools.bench import one_step
 
 RATE = 44_100
 FIRST, SECOND = slice(RATE, RATE + 882), slice(2 * RATE, 2 * RATE + 882)
@@ -163,3 +172,27 @@ def test_a_reference_may_be_a_whole_song(clean, capsys):
     write("other.wav", np.concatenate([np.zeros((70 * RATE, 2), "f4"), clean]))
     assert restore("--task", "gaps", "--gap", "1-1.5", "--reference", "other.wav") == 0
     assert "1:11.0 in the reference" in capsys.readouterr().out
+
+
+def test_hum_clipping_and_a_dropout_are_undone_in_one_step(song, tmp_path):
+    scores = one_step.chain(Recording(song.samples[:1, : 4 * RATE], RATE), tmp_path)
+    assert scores["gain"] > 5
+
+
+def test_beside_a_gap_for_the_model_hum_is_removed_without_it(song, starter):
+    clean = Recording(song.samples[:1, : 6 * RATE].float() / 2, RATE)
+    made = Measurement(clean).degraded_by(add_hum(clean, 0, 50, 10, 0.03))
+    damaged = made.degraded_by(Gaps.at([(3, 3.3)], clean)).observed
+    terms = [Term(explain(Measurement(damaged), *diagnose(damaged).to_repair))]
+    with_model, plain = (music.restore(terms, p, Choices(steps=2)) for p in (starter, None))
+    assert "Kept" in with_model.report
+    before = slice(0, 3 * RATE)
+    assert with_model.result.samples[:, before].equal(plain.result.samples[:, before])
+    assert snr(clean.samples[:, before], plain.result.samples[:, before]) > 20
+
+
+def test_damage_that_is_described_twice_is_taken_out_once(song):
+    clean = Recording(song.samples[:1, : 4 * RATE].float() / 2, RATE)
+    damaged = Measurement(clean).degraded_by(add_hum(clean, 0, 50, 10, 0.03)).observed
+    found = diagnose(damaged).to_repair
+    assert snr(clean.samples, explain(Measurement(damaged), *found, *found).estimate()) > 20

@@ -28,9 +28,9 @@ FLOOR = 1e-6
 """A band is never taken to be quieter than this share of the surroundings' mean power."""
 COLOUR_BANDS, MATCH_BANDS = 11, 31
 """A passage's colour is corrected, and its match is judged, over so many bands."""
-LOCAL_SHARE = 0.8
+LOCAL_SHARE = 0.5
 """This much of a passage's weight in a band comes from its match there, and not overall."""
-SELECTIVITY = 5
+SELECTIVITY = 10
 """Weights follow the squared mismatch to the minus this power. A lower one mixes more passages,
 which scores a little higher against the original and blurs the grain of the sound."""
 UNSEEN_PENALTY = 1.2
@@ -39,9 +39,9 @@ CARRY_SHARE, CARRY_SECONDS = 0.7, 0.15
 """Where the passages are wrong at an edge, as on a held note, so much of that carries inwards."""
 EDGE_FRAMES = 2
 """That error is measured on so many frames."""
-MOVEMENT = 0.5
-"""An average of passages moves less than any of them, and this share of that loss is made up. With
-none the fill scores 0.03 higher, and is flatter than music by a fifth."""
+SWING_FRAMES, MOST_STRETCH = 3, 3
+"""An average of passages moves less than any of them, and would drone. So its swings, smoothed over
+so many frames, are widened by up to that factor."""
 LEAST_COVERAGE, LEAST_VARIANCE = 1e-3, 1e-4
 """These keep ratios finite for a passage with no surroundings, and for an exact repeat."""
 
@@ -118,16 +118,14 @@ class Mixer:
         frames = ((self._times > gap[0] - size) & (self._times < gap[1] + size)).nonzero()[:, 0]
         colour, weights = self._matches(self._known_outside(gap), frames)
         each = self._their_levels[..., frames] + colour
-        mean = (weights * each).sum(0)
-        disagreement = float((weights * (each - mean).square()).sum(0).sqrt().mean())
-        levels = _with_movement(mean, each, weights)
+        levels = _with_movement((weights * each).sum(0), each, weights)
         if keep_power:
             wanted, present = (weights * each.exp()).sum((0, 2)), levels.exp().sum(1)
             levels += smooth((wanted / present).log()[:, None], bins=COLOUR_BANDS)
         levels += self._carried(gap, frames, colour, weights)
         gains = ((weights * (colour / 2).exp()).mT @ self._bands).mT
         texture = self._mixed(gains, slice(int(frames[0]), int(frames[-1]) + 1))
-        return Spectrum(frames, levels, texture, weights.mean((1, 2)), disagreement)
+        return Spectrum(frames, levels, texture, weights.mean((1, 2)), _disagreement(each, weights))
 
     def _matches(self, known: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
         """Return each passage's correction of level, and its weight: (passages, bands, frames)."""
@@ -191,11 +189,18 @@ class Mixer:
 
 
 def _with_movement(mean: Tensor, each: Tensor, weights: Tensor) -> Tensor:
-    """Widen the `mean` levels' swings over time, towards those of `each` passage."""
-    theirs = (weights.mean(2, keepdim=True) * each.var(2, keepdim=True)).sum(0)
-    wanted, present = (smooth(v, bins=MATCH_BANDS) for v in (theirs, mean.var(1, keepdim=True)))
-    stretch = ((wanted + LEAST_VARIANCE) / (present + LEAST_VARIANCE)) ** (MOVEMENT / 2)
-    return torch.lerp(mean.mean(1, keepdim=True), mean, stretch)
+    """Widen the swings of the `mean` levels' broad bands to those that `each` passage has."""
+    theirs, ours = (smooth(levels, MATCH_BANDS, SWING_FRAMES) for levels in (each, mean))
+    typical = (weights.mean(2, keepdim=True) * theirs.var(2, keepdim=True)).sum(0)
+    wanted, present = (smooth(v, bins=MATCH_BANDS) for v in (typical, ours.var(1, keepdim=True)))
+    stretch = ((wanted + LEAST_VARIANCE) / (present + LEAST_VARIANCE)).sqrt()
+    return mean + (stretch.clamp(max=MOST_STRETCH) - 1) * (ours - ours.mean(1, keepdim=True))
+
+
+def _disagreement(each: Tensor, weights: Tensor) -> float:
+    """Return the deviation of the passages' levels. Softer weights let the runners-up speak."""
+    weights = weights.sqrt() / weights.sqrt().sum(0)
+    return float((weights * (each - (weights * each).sum(0)).square()).sum(0).sqrt().mean())
 
 
 def _least_squares(products: Tensor) -> Tensor:
