@@ -129,7 +129,7 @@ def method_of(name, **more):
 def guided_sampler(family, loss, method, recipe="default", **more):
     wires = dict(zip(MODEL_INPUTS, load(family), strict=True))
     settings = {"recipe": recipe, "method": method, "strength": 1.0, "steps": 2, "tile": 64} | more
-    audio, image, report, _ = GuidedSampler.execute(loss, 2.0, **wires, **settings).result
+    audio, image, report, *_ = GuidedSampler.execute(loss, 2.0, **wires, **settings).result
     assert "Sampled with" in report
     return audio["waveform"] if family in MUSIC else image
 
