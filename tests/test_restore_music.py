@@ -158,6 +158,10 @@ def test_channels_stay_linked(song, starter, task, rendering):
     if measurement.noise:  # Each channel has its own, which bounds how far they may come apart.
         assert max((out[0] - out[1]).std(), out[2].std()) < 2 * measurement.noise
         return
+    heard = measurement.observed.samples
+    if not heard[0].equal(heard[1]):  # The damage itself has parted them, in a few places.
+        assert out[0, heard[0] == heard[1]].equal(out[1, heard[0] == heard[1]])
+        return
     assert torch.equal(out[0], out[1])
     assert not out[2].any()
     polarity = -1 if measurement.has_phase else 1  # Magnitudes do not tell it.

@@ -49,7 +49,7 @@ def write(path: Path, song: Recording, name: str, seconds: float = 0) -> Path:
     operation = task.degrade.get(task.node_name) or next(iter(task.degrade.values()))
     times = {s.name: f"{at}-{at + GAP_SECONDS}" for s in operation.settings if isinstance(s, Times)}
     degradation = task.run(operation, song, 0, **times)
-    first = degradation.apply(song.samples, song.rate)
+    first = Measurement(song).degraded_by(degradation).observed.samples
     later = song.samples if Measurement(song, (degradation,)).is_local else first
     length = round(seconds * song.rate) or song.length
     with soundfile.SoundFile(path, "w", song.rate, len(first), "PCM_16") as file:
