@@ -114,6 +114,10 @@ def main() -> None:
         run(PYTHON, "-m", "ruff", "format", "--check", ".", cwd=ROOT)
         check_imports()
         check_types()
+        if not arguments:
+            # Most tests keep one core busy, so two workers of one thread nearly halve the time.
+            os.environ["OMP_NUM_THREADS"] = "1"
+            arguments = ["--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder"]
         run(PYTHON, "-P", "-m", "pytest", *arguments, cwd=ROOT)
     else:
         os.environ["PYTHONPATH"] = str(ROOT)
