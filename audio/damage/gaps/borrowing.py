@@ -15,6 +15,7 @@ from ...recording import Recording
 from .detection.survey import all_dropouts
 from .filling import from_neighbours, from_passages, probe
 from .mixing import Mixer
+from .regions import spans_of
 from .search import Library
 from .tracks import Passage, Place, Track
 
@@ -71,15 +72,12 @@ def borrow(audio: Recording, gaps: Sequence[Span], reference: Recording | None) 
     own = Track(audio.samples, list(gaps))
     if all(stop - start < SHORTEST_SEARCHED_SECONDS * audio.rate for start, stop in gaps):
         return tuple(_fill(own, None, gap, audio.rate) for gap in gaps)
-    tracks = [Track(audio.samples, merge([*gaps, *_dropouts(audio)]))]
+    tracks = [Track(audio.samples, merge([*gaps, *spans_of(all_dropouts(audio))]))]
     if reference is not None:
-        tracks.append(Track(reference.samples, _dropouts(reference), is_reference=True))
+        damaged = spans_of(all_dropouts(reference))
+        tracks.append(Track(reference.samples, damaged, is_reference=True))
     library = Library(tracks, audio.rate)
     return tuple(_fill(own, library, gap, audio.rate) for gap in gaps)
-
-
-def _dropouts(audio: Recording) -> list[Span]:
-    return merge([(region.start, region.stop) for region in all_dropouts(audio)])
 
 
 def _fill(track: Track, library: Library | None, gap: Span, rate: int) -> Fill:
