@@ -28,13 +28,21 @@ class Finding(Generic[Damage_co]):
     """Whether it is repaired only if it is asked for, though its kind is usually plain damage."""
     doubts: tuple[str, ...] = ()
     """Sentences on what might be damage of this kind, and is left alone."""
+    later: tuple[Damage_co, ...] = ()
+    """More of the same task's damage, which struck afterwards and so is undone first."""
+
+    @property
+    def chain(self) -> tuple[Damage_co, ...]:
+        """All that was found, in the order in which it struck."""
+        return () if self.degradation is None else (self.degradation, *self.later)
 
     @property
     def report(self) -> str:
         if self.degradation is None:
             return "\n".join([self.source, *self.doubts])
         doubt = f"The confidence in this is {self.confidence:.2f}. " * (self.confidence < CERTAIN)
-        found = f"{doubt}{self.source} {self.degradation.describe()}".strip()
+        damage = " ".join(degradation.describe() for degradation in self.chain)
+        found = f"{doubt}{self.source} {damage}".strip()
         return "\n".join([found, *self.doubts])
 
 

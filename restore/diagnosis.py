@@ -40,8 +40,8 @@ def examine(observed: Recording | Picture, task: Task, **typed: Any) -> Finding[
 def explain(measurement: Measurement, *findings: Finding[Any]) -> Measurement:
     """The measurement with all the damage that was found, in the order in which it strikes."""
     for finding in findings:
-        if finding.degradation is not None:
-            measurement = measurement.explained_by(finding.degradation)
+        for degradation in finding.chain:
+            measurement = measurement.explained_by(degradation)
     return measurement
 
 
