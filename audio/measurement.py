@@ -27,6 +27,9 @@ class Measurement:
     """The deviation of the white noise in `observed`, in full scale."""
     is_made: bool = False
     """Whether some of the damage was made on purpose, as an experiment."""
+    resampled: "Measurement | None" = None
+    """The same audio at the output's rate, if that differs, with the damage that only shows there.
+    It is undone last, since resampling would smear clicks, dropouts and clipped peaks."""
 
     def explained_by(self, degradation: Degradation) -> "Measurement":
         """The same audio with one more cause, which takes its task's place in the order."""

@@ -71,9 +71,20 @@ class Recording:
         """The largest magnitude of any sample, found without copying them."""
         return max(self.samples.max().item(), -self.samples.min().item())
 
+    def at(self, rate: int) -> "Recording":
+        """Return this recording at another sample rate, unless it would be out of limits there."""
+        if rate == self.rate:
+            return self
+        if rate not in RATES:
+            raise GeodesicError(f"{rate} Hz is no output rate. Give one from 8000 to 192000 Hz.")
+        length = self.length * rate // self.rate
+        require_within_limits(len(self.samples), max(length, rate), rate, self.samples.itemsize)
+        return Recording(resample(self.samples, self.rate, rate), rate)
+
     def minus(self, other: "Recording") -> "Recording":
-        """Return the difference. Of an input and its repair, that is the part that was removed."""
-        return Recording(self.samples - other.samples, self.rate)
+        """Return the difference, at the rate of `other`. Of an input and its repair, that is the
+        part that was removed."""
+        return Recording(self.at(other.rate).samples - other.samples, other.rate)
 
     def excerpts(self, size: int, most: int) -> list[Tensor]:
         """Return up to `most` views, (channels, size), spread evenly over the audible parts."""

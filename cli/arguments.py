@@ -28,6 +28,10 @@ def hertz(text: str) -> float:
     return value
 
 
+def sample_rate(text: str) -> int:
+    return max(1, round(hertz(text)))
+
+
 def count(text: str) -> int:
     if int(text) < 1:
         raise ValueError(text)
@@ -79,6 +83,8 @@ def parser() -> Parser:
     for name, setting in {flag(setting): setting for setting in settings}.items():
         add(f"--{name}", dest=name, **_option(setting))
     add("--labels", type=Path, metavar="FILE", help="A UTF-8 file of times, as --gap takes them.")
+    rate = "OUT's sample rate. The band that a higher one makes room for is filled."
+    add("--rate", type=sample_rate, metavar="HZ", help=rate)
     add("--method", choices=AUDIO_METHODS, help="default: dgg")
     add("--strength", type=float, default=1.0, metavar="X", help="of the guidance (default: 1)")
     add("--start", type=float, default=0.0, metavar="X", help="noise to start from, up to 1")

@@ -4,6 +4,7 @@ import math
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from ..priors.music import MusicCheckpoint
 from ..priors.prior import AudioCodec, Prior
 from ..priors.standalone import music_prior
 from ..restore import music
-from ..restore.diagnosis import diagnose, explain
+from ..restore.diagnosis import diagnose
 from ..restore.sampling import Restoration, Update, Watcher
 from . import options
 from .arguments import NO_MODEL
@@ -44,13 +45,17 @@ class Job:
         targets = [output, *filter(None, [removed])]
         self._require_free(path, targets, overwrite)
         source = files.read(path)
+        rate = self._args.rate or source.recording.rate
         for target in targets:
-            files.rehearse(target, source.recording, source.properties)
+            files.rehearse(target, source.recording, source.properties, rate)
 
-        diagnosis = diagnose(source.recording, self._tasks, self._settings, source.lost)
-        restoration = self._repair(explain(Measurement(source.recording), *diagnosis.to_repair))
+        diagnosis = diagnose(
+            source.recording, self._tasks, self._settings, source.lost, self._args.rate
+        )
+        restoration = self._repair(diagnosis.explain(Measurement(source.recording)))
 
         lines, result = [diagnosis.report, *restoration.outcome], restoration.result
+        source = replace(source, properties=files.retimed(source, rate))
         if removed:
             part = source.recording.minus(result)
             files.write(removed, part, source.properties, overwrite)

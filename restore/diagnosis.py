@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from ..audio import measurement as audio
 from ..audio.damage import TASKS
+from ..audio.damage.bandwidth.degradation import HIGHEST_HERTZ
 from ..audio.damage.gaps.degradation import Gaps
 from ..audio.degradation import Region
 from ..audio.labels import is_report
@@ -21,7 +22,7 @@ Measurement = TypeVar("Measurement", audio.Measurement, image.Measurement)
 Settings = Mapping[str, Mapping[str, Any]]
 """What the user typed for each task, by the task's name and then the setting's."""
 
-GAPS = TASKS["gaps"]
+GAPS, BANDWIDTH = TASKS["gaps"], TASKS["bandwidth"]
 TRY_EVERYTHING = (
     "To look for every kind of damage, choose auto in Describe Damage, or give the command no "
     "--task. If you hear a fault, you can also type its time as a gap."
@@ -29,6 +30,10 @@ TRY_EVERYTHING = (
 TRY_TIMES = (
     "Nothing was found that is clearly damage. If you hear a fault, type its time: into times in "
     "Describe Damage, or after --gap in the command."
+)
+TRY_A_HIGHER_RATE = (
+    "At a sample rate of {rate} Hz, the file can hold nothing above {nyquist:.0f} Hz. To fill the "
+    "band above, set rate to 44100 in Describe Damage, which in the command is --rate 44100."
 )
 
 
@@ -51,6 +56,8 @@ class Entry(NamedTuple):
     task: Task
     finding: Finding[Any]
     is_asked: bool
+    is_resampled: bool = False
+    """Whether it was looked for at the output's sample rate."""
 
     @property
     def is_repaired(self) -> bool:
@@ -73,17 +80,30 @@ class Diagnosis:
 
     entries: tuple[Entry, ...]
     is_of_everything: bool
+    resampled: Recording | None = None
+    """The recording at the output's sample rate, if that differs."""
 
     @property
     def to_repair(self) -> list[Finding[Any]]:
         return [entry.finding for entry in self.entries if entry.is_repaired]
+
+    def explain(self, measurement: audio.Measurement) -> audio.Measurement:
+        """The measurement with all that is to be repaired, each at the rate where it was found."""
+        own, widened = (
+            [e.finding for e in self.entries if e.is_repaired and e.is_resampled == is_resampled]
+            for is_resampled in (False, True)
+        )
+        if self.resampled:
+            resampled = explain(audio.Measurement(self.resampled), *widened)
+            measurement = replace(measurement, resampled=resampled)
+        return explain(measurement, *own)
 
     @property
     def report(self) -> str:
         """What is repaired comes first. With nothing to repair, it ends in what to try next."""
         lines = [entry.report for entry in sorted(self.entries, key=lambda e: not e.is_repaired)]
         advice = TRY_TIMES if self.is_of_everything else TRY_EVERYTHING
-        return "\n".join(lines if self.to_repair else [*lines, advice])
+        return "\n".join(lines if self.to_repair or self.resampled else [*lines, advice])
 
 
 def diagnose(
@@ -91,22 +111,35 @@ def diagnose(
     tasks: Sequence[Task] = (),
     settings: Settings | None = None,
     undecoded: Sequence[Span] = (),
+    rate: int | None = None,
 ) -> Diagnosis:
     """Look for the damage of those `tasks`, or with none for every kind that a file can show.
 
     In that case a typed setting asks for its task, and typed times add to the gaps that are found.
     A list of our own, though, has been edited, and says all that is to be repaired.
+    An output `rate` that makes room for more of the audible band asks for the task bandwidth.
     """
+    resampled = recording.at(rate) if rate and rate != recording.rate else None
+    is_narrow = recording.rate / 2 < HIGHEST_HERTZ
+    widened = resampled if is_narrow and resampled and resampled.rate > recording.rate else None
     typed = {name: dict((settings or {}).get(name, {})) for name in TASKS}
     marks, times = Marks.split(typed[GAPS.name].pop("times", None) or "")
     chosen = tasks or [task for task in TASKS.values() if task.when_found != "never"]
+    if widened and BANDWIDTH not in chosen:
+        chosen = [*chosen, BANDWIDTH]
     entries = []
     for task in sorted(chosen, key=lambda task: task.order, reverse=True):
         own = typed[task.name]
         is_asked = bool(tasks) or any(value is not None for value in own.values())
         if task is GAPS and times and not marks and (tasks or is_report(times)):
             continue
+        if task is BANDWIDTH and widened:
+            entries.append(Entry(task, examine(widened, task, **own), True, is_resampled=True))
+            continue
         finding = examine(recording, task, **own)
+        if task is BANDWIDTH and is_narrow and not rate:
+            advice = TRY_A_HIGHER_RATE.format(rate=recording.rate, nyquist=recording.rate / 2)
+            finding = replace(finding, doubts=(*finding.doubts, advice))
         if marks:
             finding, moved = marks.edit(task, finding, recording)
             times, is_asked = "\n".join([times, *moved]).strip(), is_asked or marks.asks_for(task)
@@ -118,7 +151,7 @@ def diagnose(
     if undecoded:
         lost = Gaps(tuple(Region(*span) for span in undecoded), recording.rate)
         entries = _with_gaps(entries, given(lost, "Did not decode:"), "what did not decode")
-    return Diagnosis(tuple(entries), is_of_everything=not tasks)
+    return Diagnosis(tuple(entries), is_of_everything=not tasks, resampled=resampled)
 
 
 def _with_gaps(entries: list[Entry], more: Finding[Gaps], origin: str) -> list[Entry]:

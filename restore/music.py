@@ -38,6 +38,8 @@ LONGEST_WHOLE_SECONDS = 60
 @torch.inference_mode(False)
 def needs_prior(measurement: Measurement, choices: Choices, prior_rate: float) -> bool:
     """Whether a model of that sample rate can hear any of the damage that is left to it."""
+    if measurement.resampled and needs_prior(measurement.resampled, choices, prior_rate):
+        return True
     if not _needs_repair(measurement):
         return False
     regions = _left_to_model(measurement, choices).regions()
@@ -70,8 +72,28 @@ def restore(
     `unloaded_rate` is the rate of a model that was chosen, and not loaded since it cannot help.
     """
     _require_alike(terms)
+    given, later = terms[0].measurement, terms[0].measurement.resampled
+    own = replace(terms[0], measurement=replace(given, resampled=None)) if later else terms[0]
+    done = _at_one_rate([own, *terms[1:]], prior, choices, watch, unloaded_rate)
+    if later:
+        if done.result is not given.observed:
+            later = replace(later, observed=done.result.at(later.observed.rate))
+        widened = _at_one_rate(
+            [replace(own, measurement=later)], prior, choices, watch, unloaded_rate
+        )
+        done = done.then(widened, report.resampled(given.observed.rate, later.observed.rate))
+    return replace(done, outcome=[*done.outcome, *report.change(given, done.result)])
+
+
+def _at_one_rate(
+    terms: Sequence[Term],
+    prior: Prior[AudioCodec] | None,
+    choices: Choices,
+    watch: Watcher,
+    unloaded_rate: int | None,
+) -> Restoration[Recording]:
     if not _needs_repair(terms[0].measurement):
-        return Restoration(terms[0].measurement.observed, [], [report.NOTHING_TO_REPAIR])
+        return Restoration(terms[0].measurement.observed, [], [])
     measurement = terms[0].measurement.prepared
     damage = [degradation.describe() for degradation in measurement.degradations]
     notes = [line for degradation in measurement.degradations for line in degradation.remarks()]
@@ -81,9 +103,9 @@ def restore(
         restored, sampler, verdict = _by_model(_narrowed(terms, choices), prior, choices, watch)
     else:
         restored, sampler, verdict = _by_estimate(measurement, choices, watch), None, []
-    notes += [*verdict, *report.peaks(restored)]
+    notes += verdict
     if sampler is None:
-        return Restoration(restored, damage, [*notes, report.without_model(measurement)])
+        return Restoration(restored, damage, [*notes, report.NO_MODEL])
     return sampler.finish(restored, damage, "window", *notes)
 
 
@@ -161,6 +183,11 @@ def whole_guide(terms: Sequence[Term], codec: AudioCodec, recipe: Recipe) -> Gui
     """All of a clip as one window, for a sampler that knows nothing of windows."""
     _require_alike(terms)
     observed = terms[0].measurement.observed
+    if terms[0].measurement.resampled:
+        raise GeodesicError(
+            "A stock sampler cannot change the sample rate. Set rate to 0 in Describe Damage, "
+            "or use GuidedSampler."
+        )
     if observed.seconds > LONGEST_WHOLE_SECONDS:
         raise GeodesicError(
             f"The audio is {observed.seconds:.0f} s long, and a stock sampler takes it whole. "

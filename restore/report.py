@@ -2,6 +2,8 @@
 
 import math
 
+import torch
+
 from ..audio.guide.mel_guide import MelCodec
 from ..audio.measurement import Measurement
 from ..audio.recording import Recording
@@ -16,12 +18,40 @@ BEYOND_THE_PRIOR = (
 )
 NO_ROOM = "The model was not checked, since too little is intact to hide any. Listen to its work."
 HOW_TO_HEAR = "To hear what was rejected, set keep to model, which in the command is --keep model."
+BLOCK = 1 << 16
+"""Samples that are compared at once, so that a long recording is never copied whole."""
+NEARLY_ALL = 0.99
+"""Past this share of the samples, those that stayed did so by chance or by being silent."""
 
 
-def without_model(measurement: Measurement) -> str:
-    """Only damage that hides something leaves the rest as it was measured."""
-    is_kept = all(degradation.traits.hides for degradation in measurement.degradations)
-    return NO_MODEL + " What was measured is kept." * is_kept
+def resampled(rate: int, new_rate: int) -> str:
+    return f"Resampled from {rate} Hz to {new_rate} Hz."
+
+
+def change(given: Measurement, restored: Recording) -> list[str]:
+    """How much of the audio changed, and by how much. Both are measured, not assumed."""
+    before = (given.resampled or given).observed
+    if restored.samples.equal(before.samples):
+        return [] if given.resampled else [NOTHING_TO_REPAIR]
+    moments, energies = 0, torch.zeros(3, dtype=torch.float64)
+    for old, new in zip(*(r.samples.split(BLOCK, 1) for r in (before, restored)), strict=True):
+        moments += int((old != new).any(0).sum())
+        energies += torch.stack([part.square().sum() for part in (old, new, new - old)])
+    level, difference = (10 * (energies[1:] / energies[0]).log10()).tolist()
+    size = f"{abs(difference):.1f} dB {'below' if difference < 0 else 'above'} the input"
+    if given.resampled or moments > NEARLY_ALL * before.length:
+        extent = "The audio changed throughout."
+    else:
+        extent = f"Changed {_duration(moments / before.rate)}, and kept every other sample exactly."
+    moved = f"the level {'rose' if level > 0 else 'fell'} by {abs(level):.1f} dB"
+    return [
+        f"{extent} The change is {size}, and {moved if round(level, 1) else 'the level stayed'}.",
+        *_peaks(restored),
+    ]
+
+
+def _duration(seconds: float) -> str:
+    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.2f} s"
 
 
 def verdict(given: Verdict) -> list[str]:
@@ -49,7 +79,7 @@ def unheard_band(measurement: Measurement, prior_rate: int | None) -> list[str]:
     return [BEYOND_THE_PRIOR] if is_beyond else []
 
 
-def peaks(restored: Recording) -> list[str]:
+def _peaks(restored: Recording) -> list[str]:
     """A warning, if the result is past full scale."""
     if (peak := restored.peak) <= 1:
         return []

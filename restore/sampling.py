@@ -54,6 +54,12 @@ class Restoration(Generic[Medium]):
     def report(self) -> str:
         return "\n".join([*self.damage, *self.outcome])
 
+    def then(self, later: "Restoration[Medium]", between: str) -> "Restoration[Medium]":
+        """Join this to a `later` repair of its result. `between` says what lay between the two."""
+        damage, outcome = [*self.damage, *later.damage], [*self.outcome, between, *later.outcome]
+        loss = self.loss if later.loss is None else later.loss
+        return Restoration(later.result, damage, outcome, loss, [*self.curves, *later.curves])
+
 
 @dataclass
 class Sampler:
@@ -121,6 +127,6 @@ class Sampler:
             *notes,
             f"Sampled with {recipe.method.name}, recipe {recipe.name}: {len(self.levels) - 1} "
             f"steps in {windows} {unit}{'s' * (windows != 1)}. Loss {loss:.4g}.",
-            "What was measured is kept." if recipe.keeps_measured else "All of it is made anew.",
+            *([] if recipe.keeps_measured else ["All of it is made anew."]),
         ]
         return Restoration(result, damage, lines, loss, self.curves)

@@ -4,6 +4,7 @@ from .containers import SUFFIXES
 from .drafts import draft_of, require_free
 from .properties import Properties
 from .reading import AudioFile, read, read_response
+from .retiming import retimed
 from .writing import can_copy, copy, losses, rehearse, write
 
 __all__ = [
@@ -18,5 +19,6 @@ __all__ = [
     "read_response",
     "rehearse",
     "require_free",
+    "retimed",
     "write",
 ]

@@ -64,10 +64,11 @@ def copy(source: AudioFile, path: Path, overwrite: bool = False) -> None:
         shutil.copyfile(source.path, draft)
 
 
-def rehearse(path: Path, recording: Recording, like: Properties) -> None:
-    """Fail now, not after the work, if `path` could not take audio like this."""
+def rehearse(path: Path, recording: Recording, like: Properties, rate: int) -> None:
+    """Fail now, not after the work, if `path` could not take audio like this at that `rate`."""
     encoding = Encoding.nearest(path, like)
-    start = Recording(recording.samples[:, :_REHEARSED_SAMPLES], recording.rate)
+    length = _REHEARSED_SAMPLES * recording.rate // rate
+    start = Recording(recording.samples[:, :length], recording.rate).at(rate)
     with _explained(path), drafts.scratch(path) as draft:
         try:
             _compose(draft, start, like, encoding, encoding.gain_for(start))

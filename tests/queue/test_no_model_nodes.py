@@ -63,6 +63,14 @@ def test_auto_repairs_a_dropout_with_no_model_and_gives_the_removed_part(job, so
     torch.testing.assert_close(restored[0] + removed[0], damaged.samples.float())
 
 
+def test_a_higher_rate_is_filled_with_treble(job, clip):
+    loss = job.loss(job.audio(clip), "DescribeDamage", task="auto", rate=48_000)
+    sampler = job.add("GuidedSampler", loss=loss)
+    [restored], [removed] = job.tensors(sampler), job.tensors(sampler.out(4))
+    torch.testing.assert_close(restored[0] + removed[0], clip.at(48_000).samples.float())
+    assert removed.abs().max() > 1e-4
+
+
 def test_a_wired_reference_is_borrowed_from(job, clip):
     damaged = Measurement(clip).degraded_by(Gaps.at([(1, 1.5)], clip)).observed
     loss = job.loss(job.audio(damaged), "DescribeDamage", task="gaps", reference=job.audio(clip))
