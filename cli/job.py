@@ -1,6 +1,5 @@
 """One file through `geodesic restore`: read it, repair it, write it, and say what was done."""
 
-import math
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -110,7 +109,5 @@ def _save(audio: Recording, source: files.AudioFile, path: Path, overwrite: bool
     if audio is source.recording and files.can_copy(source, path):
         files.copy(source, path, overwrite)
         return []
-    lines = files.losses(path, source.properties)
-    if (gain := files.write(path, audio, source.properties, overwrite)) < 1:
-        lines.append(f"Lowered by {-20 * math.log10(gain):.3g} dB, so that no sample is clipped.")
-    return lines
+    gain = files.write(path, audio, source.properties, overwrite)
+    return [*files.losses(path, source.properties), *files.lowered(gain)]

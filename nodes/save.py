@@ -1,7 +1,6 @@
 """SaveAudio: AUDIO into a lossless file, with every channel and bit, and the workflow."""
 
 import json
-import math
 import os
 from collections.abc import Iterator
 from itertools import count
@@ -60,9 +59,7 @@ class SaveAudio(io.ComfyNode):
             gain = files.write(output / name, recording, files.Properties(chosen.subtype, tags))
             subfolder = name.parent.as_posix() if name.parent.name else ""
             saved.append(ui.SavedResult(name.name, subfolder, io.FolderType.output))
-            lines += [name.name, chosen.description]
-            if gain < 1:
-                lines.append(f"Lowered by {-20 * math.log10(gain):.3g} dB, so that nothing clips.")
+            lines += [name.name, chosen.description, *files.lowered(gain)]
         report = "\n".join(lines)
         # The editor draws no `text` on a pack's node, so that is for the API's history alone.
         PromptServer.instance.send_progress_text(report, cls.hidden.unique_id)

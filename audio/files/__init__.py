@@ -5,7 +5,7 @@ from .drafts import draft_of, require_free
 from .properties import Properties
 from .reading import AudioFile, read, read_response
 from .retiming import retimed
-from .writing import can_copy, copy, losses, rehearse, write
+from .writing import can_copy, copy, losses, lowered, rehearse, write
 
 __all__ = [
     "SUFFIXES",
@@ -15,6 +15,7 @@ __all__ = [
     "copy",
     "draft_of",
     "losses",
+    "lowered",
     "read",
     "read_response",
     "rehearse",

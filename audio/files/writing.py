@@ -1,5 +1,6 @@
 """A recording and its metadata into a file: all of it, or nothing."""
 
+import math
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -56,6 +57,13 @@ def losses(path: Path, like: Properties) -> list[str]:
     if written.subtype == "PCM_24" and like.subtype in ("PCM_32", *FLOATS):
         return ["Rounded to 24 bits. To keep all of the input's, end the name in .wav."]
     return []
+
+
+def lowered(gain: float) -> list[str]:
+    """For the report: the gain that `write` applied, if it applied any."""
+    if gain == 1:
+        return []
+    return [f"Lowered by {-20 * math.log10(gain):.3g} dB, so that no sample is clipped."]
 
 
 def copy(source: AudioFile, path: Path, overwrite: bool = False) -> None:
