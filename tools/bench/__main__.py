@@ -13,6 +13,7 @@ BENCHMARKS = {
     "gaps": "how well long, short and single-channel gaps are filled, on a folder of clean music",
     "clipping": "how well clipped peaks are restored, on a folder of clean music",
     "noise": "how well hum and hiss are removed, on a folder of clean music",
+    "slopes": "how well gentle filters are found and undone, on a folder of clean music",
     "one_step": "what the command does with no task, on a folder of clean music",
     "clicks": "how well clicks are found and taken out, on a folder of clean music",
     "veto": "what the check saves from a scrambled model, on a folder of clean music",
@@ -48,6 +49,10 @@ def main() -> None:
             add("--row", action="append", choices=("geodesic", "adeclip"))
             add("--mp3", action="store_true", help="code the clipped music as MP3 first")
             add("--sdr", action="append", type=float, help="in dB (default: 10 and 20)")
+        if name == "slopes":
+            add("--row", action="append", help="measure only the rows of these names")
+            add("--model", default="none")
+            add("--seconds", type=float, help="take only so much of each file")
         if name == "noise":
             add("--part", choices=("hum", "hiss"), default="hum")
         if name == "clicks":

@@ -1,10 +1,12 @@
 """Finding a damaged recording's cutoff, and giving a clean one a cutoff."""
 
 from ....core.findings import CERTAIN, Finding, absent, confidence
+from ...degradation import Degradation
 from ...recording import Recording
 from .cutoff import find_cutoff
 from .degradation import Bandwidth
 from .filter_fit import CLIFF_DB, Cutoff
+from .slope.finding import with_slopes
 
 LOWEST_KNEE = 0.9
 """As a share of the cutoff. Everything below is kept as measured, however soft the slope is."""
@@ -14,7 +16,13 @@ PLAIN_FALL_DB = 40
 """No music's own spectrum falls this far across one frequency."""
 
 
-def find(audio: Recording, cutoff: float | None = None) -> Finding[Bandwidth]:
+def find(audio: Recording, cutoff: float | None = None) -> Finding[Degradation]:
+    """Find the lost band, and the gentle filters too unless a cutoff is typed."""
+    lost = _find_lost(audio, cutoff)
+    return with_slopes(audio, lost) if cutoff is None else lost
+
+
+def _find_lost(audio: Recording, cutoff: float | None) -> Finding[Bandwidth]:
     """A soft filter also weakens the band just below its cutoff, so the repair starts there."""
     found = find_cutoff(audio) if audio.peak else None
     if cutoff is not None:
