@@ -91,7 +91,7 @@ def test_an_intact_file_comes_back_unchanged_with_no_model_loaded(folder, capsys
         (["--task", "bandwidth", "--cutoff", "3 kHz"], "cutoff of 3000 Hz"),
         (["--task", "reverb", "--room", "room.wav"], "known room"),
         (["--task", "reverb", "--decay", "1.2"], "1.20 s"),
-        (["--task", "reverb"], "Estimated"),
+        (["--task", "reverb"], "No reverb found"),
         (["--task", "phase", "--method", "mpgd", "--recipe", "fast"], "mpgd, recipe fast"),
         (["--task", "gaps", "--labels", "labels.txt", "--gap", "0.7-0.8"], "2 gaps"),
     ],

@@ -15,6 +15,7 @@ from geodesic_guidance.audio.damage.gaps.detection.silences import find_dropouts
 from geodesic_guidance.audio.damage.gaps.operations import find as find_gaps
 from geodesic_guidance.audio.damage.reverb.decay_time import estimate_decay
 from geodesic_guidance.audio.damage.reverb.operations import find as find_reverb
+from geodesic_guidance.audio.damage.reverb.room import Room
 from geodesic_guidance.audio.damage.reverb.unknown_room import UnknownRoom
 from geodesic_guidance.audio.dsp.spectra import low_pass
 from geodesic_guidance.audio.recording import Recording
@@ -129,8 +130,9 @@ def shelf(noise, depth_db):
     return low_pass(noise, 16_000, 3000).lerp(noise, 0.1 ** (depth_db / 20))
 
 
-def ringing(noise, seconds):
-    return noise * 0.001 ** (torch.arange(160_000) % 16_000 / 16_000 / seconds)
+def ringing(noise, wet_share):
+    notes = noise * 0.01 ** (torch.arange(160_000) % 16_000 / 16_000)
+    return notes.lerp(Room.synthetic(16_000, 0.4, 0.98, seed=1).apply(notes, 16_000), wet_share)
 
 
 @pytest.mark.parametrize(
@@ -138,7 +140,7 @@ def ringing(noise, seconds):
     [
         (find_gaps, dropout, 40, 90),
         (find_bandwidth, shelf, 30, 90),
-        (find_reverb, ringing, 2.5, 0.6),
+        (find_reverb, ringing, 0.325, 0.8),
     ],
     ids=["gaps", "bandwidth", "reverb"],
 )
@@ -150,18 +152,12 @@ def test_confidence_ranks_a_faint_case_under_a_plain_one(find, damage, faint, pl
     assert f"The confidence in this is {doubtful.confidence:.2f}." in doubtful.report
 
 
-HISS_PASSES_FOR_REVERB = pytest.mark.xfail(
-    reason="Falls are fitted over 0.2 s, so a fall that ends early in hiss is read as a slow one.",
-    strict=True,
-)
-
-
 @pytest.mark.parametrize("rate", [16_000, 44_100])
-@pytest.mark.parametrize("floor", [0, pytest.param(1e-4, marks=HISS_PASSES_FOR_REVERB)])
+@pytest.mark.parametrize("floor", [0, 1e-4])
 def test_white_noise_and_dry_clicks_have_no_reverb(rate, floor):
     noise = torch.randn(1, 5 * rate)
     clicks = (torch.arange(5 * rate) % (rate // 2) == 100) + floor * noise
-    for samples, why in ((0.1 * noise, "never dies away"), (clicks, "stops too fast")):
+    for samples in (0.1 * noise, clicks):
         finding = find_reverb(Recording(samples, rate))
         assert (finding.degradation, finding.confidence) == (None, 0)
-        assert why in finding.report
+        assert finding.report.startswith("No reverb found")

@@ -274,7 +274,7 @@ def test_a_new_task_appears_in_the_quality_benchmark(folder, music, monkeypatch,
     tasks = {task for task, _ in table(folder)}
     assert tasks >= {"new", *music_study.EXPERIMENTS} - {"gaps", "reverb"}
     assert 1 < float(table(folder)["new", "untouched"]["MOS"]) < 4
-    assert "no reverb was found in 0 of 1 clips" in capsys.readouterr().out
+    assert "no reverb was found in 1 of 1 clips" in capsys.readouterr().out
     assert [row.name for row in quality.model_free_rows("new")] == MODEL_FREE
 
 

@@ -14,6 +14,7 @@ BENCHMARKS = {
     "clipping": "how well clipped peaks are restored, on a folder of clean music",
     "noise": "how well hum and hiss are removed, on a folder of clean music",
     "slopes": "how well gentle filters are found and undone, on a folder of clean music",
+    "reverb": "how well rooms are found and removed, on a folder of clean music",
     "one_step": "what the command does with no task, on a folder of clean music",
     "clicks": "how well clicks are found and taken out, on a folder of clean music",
     "veto": "what the check saves from a scrambled model, on a folder of clean music",
@@ -53,6 +54,11 @@ def main() -> None:
             add("--row", action="append", help="measure only the rows of these names")
             add("--model", default="none")
             add("--seconds", type=float, help="take only so much of each file")
+        if name == "reverb":
+            add("--part", choices=("blind", "response"), default="blind")
+            add("--rooms", type=Path, help="a folder of responses (default: FOLDER/../rooms)")
+            add("--row", action="append", help="measure only the rows of these names")
+            add("--model", default="none")
         if name == "noise":
             add("--part", choices=("hum", "hiss"), default="hum")
         if name == "clicks":

@@ -4,11 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
-from scipy import fft
-from scipy.sparse.linalg import LinearOperator, cg
 from torch import Tensor
 from torch.nn.functional import conv1d, pad
 
@@ -19,21 +15,10 @@ from ...dsp.spectra import TINY, Stft, convolve
 from ...recording import Recording, resample
 from . import TASK
 from .baseline import wiener
-
-Array = NDArray[np.float32]
+from .deconvolution import WienerFilter
 
 LONGEST_SECONDS = 20
 """A longer file is taken to be something other than an impulse response."""
-NOISE_RATIOS = 10 ** np.arange(-4, 1.1, 0.5, dtype=np.float32)
-"""These ratios of noise power to dry power are tried: −40 to +10 dB, in steps of 5."""
-FIRST_NOISE_RATIO, NOISE_ROUNDS = 1e-2, 2
-"""The fit of the noise starts from this ratio, and is refined so many times."""
-NOISE_BANDS = 12
-"""Each of so many bands gets its own ratio. More follow coloured noise, on less evidence each."""
-BLOCK_BINS = 64
-"""The dry spectrum is taken to be flat over so many bins, so that what varies is the room."""
-ROUGH_ITERATIONS, FINAL_ITERATIONS = 6, 16
-"""Conjugate gradients take so many steps while the noise is fitted, and then for the result."""
 HANN_OVERLAP_POWER = 1.5
 """The squares of Hann windows that lie a quarter of their length apart add up to this."""
 
@@ -130,28 +115,16 @@ class Room(Degradation):
         return wiener(observed, self.response.samples, self.lead)
 
     def put_back(self, observed: Tensor, restored: Tensor, rate: int) -> Tensor:
-        """Add the Wiener deconvolution, by H*/(|H|² + noise), of what `restored` leaves
-        unexplained.
+        """Add the Wiener deconvolution of what `restored` leaves unexplained."""
+        return self.corrected(observed, restored, self.inverse(observed, rate), rate)
 
-        The sound that rang on past either end is unknown, so it is solved for too. Between
-        solutions the noise level is fitted: noise shows as energy in the room's notches.
-        """
-        response, lead = self._response(rate, len(observed))
-        length, ring = observed.shape[-1], response.shape[-1]
-        size = fft.next_fast_len(length + (2 if self.from_rest else 1) * ring, real=True)
-        unknown = slice(length, length + ring if self.from_rest else size)
-        transfer = fft.rfft(pad(response, (0, size - ring)).roll(-lead, -1).numpy())
-        gains = np.abs(transfer) ** 2
+    def inverse(self, observed: Tensor, rate: int) -> WienerFilter:
+        """The filter that undoes this room in `observed`, as far as its noise allows."""
+        return WienerFilter.fitted(observed, *self._response(rate, len(observed)), self.from_rest)
 
-        wet = pad(observed, (0, size - length)).numpy()
-        noise = np.full(gains.shape[-1], FIRST_NOISE_RATIO, dtype=np.float32)
-        for _ in range(NOISE_ROUNDS):
-            _solve_unobserved(wet, unknown, gains + noise, ROUGH_ITERATIONS)
-            noise = _noise_ratio(wet, gains)
-        residual = pad(observed - self.apply(restored, rate), (0, size - length)).numpy()
-        _solve_unobserved(residual, unknown, gains + noise, FINAL_ITERATIONS)
-        correction = _filter(residual, transfer.conj() / (gains + noise))
-        return restored + torch.from_numpy(correction[:, :length])
+    def corrected(self, observed: Tensor, dry: Tensor, inverse: WienerFilter, rate: int) -> Tensor:
+        """One step of iterated Tikhonov regularisation, from `dry`."""
+        return dry + inverse(observed - self.apply(dry, rate))
 
 
 def convolve_bands(log_mel: Tensor, band_decay: Tensor) -> Tensor:
@@ -166,45 +139,3 @@ def convolve_bands(log_mel: Tensor, band_decay: Tensor) -> Tensor:
 
 def _unit_energy(response: Tensor) -> Tensor:
     return response / response.square().sum(-1).mean().sqrt()
-
-
-def _filter(samples: Array, transfer: NDArray[np.inexact]) -> Array:
-    return np.asarray(fft.irfft(fft.rfft(samples) * transfer, samples.shape[-1]))
-
-
-def _solve_unobserved(wet: Array, unknown: slice, variance: Array, iterations: int) -> None:
-    """Move `wet[:, unknown]` towards its likeliest values, given each frequency's variance."""
-    shape = wet[:, unknown].shape
-
-    def restricted(transfer: Array) -> LinearOperator:
-        def product(values: Array) -> Array:
-            whole = np.zeros_like(wet)
-            whole[:, unknown] = values.reshape(shape)
-            return _filter(whole, transfer)[:, unknown].ravel()
-
-        return LinearOperator((wet[:, unknown].size,) * 2, product, dtype=np.float32)
-
-    right_side = -_filter(wet, 1 / variance)[:, unknown].ravel()
-    change, _ = cg(
-        restricted(np.reciprocal(variance)), right_side, maxiter=iterations, M=restricted(variance)
-    )
-    wet[:, unknown] += change.reshape(shape)
-
-
-def _noise_ratio(wet: Array, gains: Array) -> Array:
-    """Noise power over dry power at each frequency, by maximum likelihood in a few bands."""
-    bins = gains.shape[-1]
-    usable = bins // BLOCK_BINS * BLOCK_BINS
-    energy = (np.abs(fft.rfft(wet)[:, :usable]) ** 2).reshape(len(wet), -1, BLOCK_BINS) + TINY
-    blocks = gains[:, :usable].reshape(len(gains), -1, BLOCK_BINS)
-    costs = np.stack(
-        [
-            np.log(blocks + ratio).mean((0, 2)) + np.log((energy / (blocks + ratio)).mean((0, 2)))
-            for ratio in NOISE_RATIOS
-        ]
-    )
-    best = [band.sum(1).argmin() for band in np.array_split(costs, NOISE_BANDS, axis=1)]
-    centres = (np.arange(NOISE_BANDS) + 0.5) * bins / NOISE_BANDS
-    return np.exp(np.interp(np.arange(bins), centres, np.log(NOISE_RATIOS[best]))).astype(
-        np.float32
-    )
