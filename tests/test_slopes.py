@@ -12,12 +12,13 @@ from geodesic_guidance.audio.damage.bandwidth.degradation import Bandwidth
 from geodesic_guidance.audio.damage.bandwidth.operations import find
 from geodesic_guidance.audio.damage.bandwidth.slope.degradation import Slope
 from geodesic_guidance.audio.damage.bandwidth.slope.filters import Butterworth, OnePole
-from geodesic_guidance.audio.damage.bandwidth.slope.finding import DARK_SOLO
+from geodesic_guidance.audio.damage.bandwidth.slope.finding import DARK_SOLO, with_slopes
 from geodesic_guidance.audio.damage.bandwidth.slope.prior import DEGREES_OF_FREEDOM, Prior
 from geodesic_guidance.audio.damage.bandwidth.slope.profile import CENTRES, profile
 from geodesic_guidance.audio.dsp.spectra import low_pass
 from geodesic_guidance.audio.measurement import Measurement
 from geodesic_guidance.audio.recording import Recording
+from geodesic_guidance.core.findings import given
 from geodesic_guidance.evaluate.audio_metrics import snr
 from geodesic_guidance.restore.diagnosis import explain
 
@@ -46,6 +47,11 @@ def plucked(pitches, fall):
         start = index * (len(TIME) - RATE) // (len(pitches) - 1)
         music[start : start + RATE] += note * np.exp(-4 * rest) * (1 - rest) * np.tanh(300 * rest)
     return 0.1 * music[None] / music.std()
+
+
+@cache
+def dark_solo():
+    return plucked([262, 330, 196, 392, 294, 523, 220, 440], fall=2.5)
 
 
 def stored(samples):
@@ -148,10 +154,16 @@ def test_a_typed_cutoff_is_all_that_is_repaired():
 def test_no_filter_is_found_in_bright_music_a_steep_cut_a_bass_line_or_a_dark_solo():
     cut = low_pass(torch.tensor(band()), RATE, 8000).numpy()
     bass = plucked([55, 73, 49, 65, 55, 82], fall=2.5)
-    solo = plucked([262, 330, 196, 392, 294, 523, 220, 440], fall=3)
-    findings = [find(stored(music)) for music in (band(), cut, bass, solo)]
+    findings = [find(stored(music)) for music in (band(), cut, bass, dark_solo())]
     assert not any(isinstance(part, Slope) for finding in findings for part in finding.chain)
     assert DARK_SOLO in findings[-1].doubts
+
+
+def test_a_dark_solo_keeps_the_band_under_its_cliff():
+    solo = stored(low_pass(torch.tensor(dark_solo()), RATE, 7000).numpy())
+    end = profile(solo).end
+    assert with_slopes(solo, given(Bandwidth(end / 2))).degradation is None
+    assert with_slopes(solo, given(Bandwidth(end))).degradation == Bandwidth(end)
 
 
 def test_audio_too_short_to_measure_is_left_alone():

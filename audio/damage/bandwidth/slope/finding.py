@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .....core.findings import Finding, confidence
+from .....core.findings import Finding, absent, confidence
 from ....degradation import Degradation
 from ....recording import Recording
 from ..degradation import Bandwidth
@@ -26,13 +26,17 @@ def with_slopes(audio: Recording, cutoff: Finding[Degradation]) -> Finding[Degra
     """Add the gentle filters, which are undone first, to what the search for a `cutoff` found.
 
     That search may take a gentle low-pass for a cutoff. So under a low-pass, the lost band starts
-    only where the music ends.
+    only where the music ends, and a dark solo loses no band under its true cliff.
     """
     spectrum = profile(audio) if audio.peak else None
     if spectrum is None:
         return cutoff
     low_pass, high_pass, evidence, is_dark_solo = find_filters(spectrum, audio.rate)
     if is_dark_solo:
+        lost = cutoff.degradation
+        is_early = isinstance(lost, Bandwidth) and lost.cutoff < CLIFF_SHARE * spectrum.end
+        if is_early and spectrum.has_cliff:
+            cutoff = absent("No cutoff found.")
         return replace(cutoff, doubts=(*cutoff.doubts, DARK_SOLO))
     if high_pass and _is_steep(high_pass):
         gone = f"The bass under about {high_pass.corner:.0f} Hz is gone, and none is invented."
