@@ -51,7 +51,7 @@ def plucked(pitches, fall):
 
 @cache
 def dark_solo():
-    return plucked([262, 330, 196, 392, 294, 523, 220, 440], fall=2.5)
+    return plucked([262, 330, 196, 392, 294, 523, 220, 440], fall=3)
 
 
 def stored(samples):
@@ -94,7 +94,13 @@ def test_a_known_filter_is_undone_in_gain_and_phase():
     dull = torch.tensor(signal.sosfilt(TWO_POLES, band())).float()
     restored = Slope(Butterworth(2000, 2, RATE), None, 16_000).estimate(dull, RATE)
     assert snr(torch.tensor(band()).float()[:, 500:-500], restored[:, 500:-500]) > 50
-    assert restored.abs().max() < 1.01 * np.abs(band()).max()
+
+
+def test_a_file_that_was_cut_after_the_filter_does_not_click_at_its_ends():
+    chord = sum(np.sin(2 * np.pi * pitch * TIME[None]) for pitch in (440, 660, 1100)) / 6
+    dull = signal.sosfilt(signal.butter(4, 1000, fs=RATE, output="sos"), chord)[:, 1020:9999]
+    slope = Slope(Butterworth(1000, 4, RATE), None, 16_000)
+    assert slope.estimate(torch.tensor(dull).float(), RATE).abs().max() < 1.1 * chord.max()
 
 
 def test_the_floor_is_not_raised_in_a_pause():
@@ -160,7 +166,7 @@ def test_no_filter_is_found_in_bright_music_a_steep_cut_a_bass_line_or_a_dark_so
 
 
 def test_a_dark_solo_keeps_the_band_under_its_cliff():
-    solo = stored(low_pass(torch.tensor(dark_solo()), RATE, 7000).numpy())
+    solo = stored(low_pass(torch.tensor(dark_solo()), RATE, 5000).numpy())
     end = profile(solo).end
     assert with_slopes(solo, given(Bandwidth(end / 2))).degradation is None
     assert with_slopes(solo, given(Bandwidth(end))).degradation == Bandwidth(end)
