@@ -133,3 +133,10 @@ def test_a_room_gets_a_model_only_if_one_is_asked_for(room):
     measurement = explain(Measurement(wet), find(wet, room))
     assert not needs_prior(measurement, Choices(), RATE)
     assert needs_prior(measurement, Choices(keep="model"), RATE)
+
+
+def test_a_response_works_at_192_khz():
+    clean = music(1).samples[:, : 2 * RATE]
+    wet = resample(played(clean, response()), RATE, 192_000)[:, :-1]
+    room = find(Recording(wet, 192_000), Recording(response(), RATE)).degradation
+    assert likeness(clean, resample(room.estimate(wet, 192_000), 192_000, RATE)) > 10

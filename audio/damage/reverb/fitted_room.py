@@ -8,15 +8,21 @@ import numpy as np
 import torch
 from scipy import fft, ndimage
 from torch import Tensor
+from torch.nn.functional import pad
 
 from ...degradation import Degradation
 from ...dsp.spectra import TINY, Stft, power
-from ...recording import Recording
+from ...recording import Recording, resample
+from . import ripple
 from .refinement import refined
 from .room import Room
 
-EXCERPT_SECONDS, MOST_EXCERPTS = 10.24, 6
-"""The response is tried on at most so many excerpts, each as long as a window of the repair."""
+MOST_EXCERPTS = 6
+"""The response is tried on at most so many excerpts."""
+TRIAL_RATE = 48_000
+"""They are tried at this rate at most, which covers all that is heard."""
+HIGHEST_RATE = 96_000
+"""Faster audio is repaired at half its rate, since air carries no reverb above 44 kHz."""
 WINDOW_SECONDS = 0.046
 """The dry sound's variance is taken to be steady for this long."""
 EDGES_HERTZ = (250, 500, 1000, 2000, 3000, 4500, 6500, 9000, 12_000, 15_000, 18_000, 21_000)
@@ -73,16 +79,16 @@ class FittedRoom(Room):
         """Refine the response and try it on the recording. It is None if it does not fit."""
         room, stretch, is_denoised = refined(measured, audio)
         room = replace(room, from_rest=False)
-        size = min(audio.length, round(EXCERPT_SECONDS * audio.rate))
-        wet = [excerpt.float() for excerpt in audio.excerpts(size, MOST_EXCERPTS)]
-        trials = [_trial(room, excerpt, audio.rate) for excerpt in wet]
-        fits = _fitting_bands(trials, audio.rate)
+        rate = min(audio.rate, TRIAL_RATE)
+        wet = ripple.excerpts(audio, MOST_EXCERPTS, rate)
+        trials = [_trial(room, excerpt, rate) for excerpt in wet]
+        fits = _fitting_bands(trials, rate)
         if fits.sum() < FEWEST_BANDS:
             return None
 
-        bands = _joined(fits, audio.rate)
+        bands = _joined(fits, rate)
         before, after = (
-            sum(float(_within(bands, piece, audio.rate).square().sum()) for piece in pieces)
+            sum(float(_within(bands, piece, rate).square().sum()) for piece in pieces)
             for pieces in (wet, [trial.dry for trial in trials])
         )
         corrections = []
@@ -126,6 +132,10 @@ class FittedRoom(Room):
         return super().apply_mel(log_mel) - math.log(self.gain)
 
     def put_back(self, observed: Tensor, restored: Tensor, rate: int) -> Tensor:
+        if rate > HIGHEST_RATE:
+            wet, start = (resample(x, rate, rate // 2) for x in (observed, restored))
+            change = resample(self.put_back(wet, start, rate // 2) - wet, rate // 2, rate)
+            return observed + pad(change, (0, observed.shape[-1] - change.shape[-1]))
         dry = self.gain * self._everywhere.put_back(observed, restored / self.gain, rate)
         return observed + _within(self.bands, dry - observed, rate)
 
