@@ -42,9 +42,9 @@ TOLERANCE = 0.02
 """A band may fall short by so many nats, so that a response with no ripple is taken on trust."""
 FEWEST_BANDS = 2
 """A single band may fit by chance."""
-TREBLE_HERTZ, MOST_LOSS = 12_000, 1.0
+TREBLE_HERTZ, LEAST_LIFT = 12_000, 0.5
 """Above this frequency a room often passes too little to show its ripple. A response that fits all
-below is trusted there too, in the bands whose power it lowers by no more than so many nepers."""
+below is trusted there too, in the bands whose log power it raises by at least so much."""
 CROSSOVER_HERTZ = 40
 """The repair fades into the untouched sound over this span."""
 
@@ -150,7 +150,7 @@ def _fitting_bands(trials: list[Trial], rate: int) -> np.ndarray:
     fits: np.ndarray = ndimage.correlate1d(margins, NEIGHBOURS, mode="nearest") > 0
     treble = np.array(_edges(rate)[:-1]) >= TREBLE_HERTZ
     if fits[~treble].all():
-        fits |= np.mean([trial.losses for trial in trials], 0) <= MOST_LOSS
+        fits |= np.mean([trial.losses for trial in trials], 0) <= -LEAST_LIFT
     return fits
 
 
