@@ -46,6 +46,8 @@ class Number:
     step: float = 0.01
     flag: str = ""
     """The command's option, where it differs from the name."""
+    is_optional: bool = False
+    """Whether a workflow may lack it, as those do that were saved before it was added."""
 
     def checked(self, value: float) -> float:
         if not self.low <= value <= self.high:

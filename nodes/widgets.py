@@ -28,7 +28,8 @@ def input_for(setting: Setting) -> io.Input:
             tooltip = f"{about} In {unit}." if unit else about
             if default is None:
                 default, low, tooltip = FIND, FIND, f"{tooltip} {FIND} finds it."
-            return number(name, type(high)(default), low, high, tooltip, step=step)
+            more = {"step": step, "optional": setting.is_optional}
+            return number(name, type(high)(default), low, high, tooltip, **more)
         case Times(name, text, about):
             hint = None if text else "Empty: find them. Or 2.5-3, one a line."
             return io.String.Input(

@@ -45,6 +45,9 @@ class Comparison:
     """How many of the pieces are independent. Those of one gap share their luck."""
     sound_is_natural: bool = False
     """Whether the model's own sound has the grain of the music, in probes that are gaps."""
+    envelope_must_win: bool = False
+    """Whether the envelope gives way unless it is plainly better. A lost band's estimate is a
+    predicted envelope too, so a score against the original is as fair to one as to the other."""
 
     @property
     def kept(self) -> Source:
@@ -62,6 +65,8 @@ class Comparison:
             to_match = 1 + 4 * ((to_match - 1) / 4) ** SAMPLE_DISTANCE
         loss = (to_match - self.scores[source]).clamp(-PLAIN_LOSS, PLAIN_LOSS)
         spread = float(loss.std()) * min(1, STANDARD_ERRORS / math.sqrt(self.probes))
+        if self.envelope_must_win and source is Source.ENVELOPE:
+            return -float(loss.mean()) < max(spread, BLEND_ADVANTAGE)
         advantage = BLEND_ADVANTAGE if rival is Source.ENVELOPE else 0
         return float(loss.mean()) - advantage > max(spread, LEAST_LOSS)
 
@@ -106,16 +111,18 @@ def is_checkable(measurement: Measurement) -> bool:
 def judge(trial: Trial, renderings: Renderings, sources: Sequence[Source]) -> Verdict:
     """Compare the `sources`' renderings of a trial. The first is the one that is asked for."""
 
-    def compare(pieces: list[Span], probes: int, natural: bool = False) -> Comparison | None:
+    def compare(pieces: list[Span], probes: int, **rules: bool) -> Comparison | None:
         if not pieces:
             return None
         scores = {source: trial.scores(renderings(source), pieces) for source in sources}
-        return Comparison(scores, probes, natural)
+        return Comparison(scores, probes, **rules)
 
     def is_natural() -> bool:
         sound, estimate = (trial.texture(renderings(s)) for s in (Source.SOUND, Source.ESTIMATE))
         return sound <= max(estimate, NATURAL_TEXTURE)
 
     has_sound = bool(trial.in_gaps) and Source.SOUND in sources
-    gaps = compare(trial.in_gaps, len(merge(trial.in_gaps)), has_sound and is_natural())
-    return Verdict(sources[0], gaps, compare(trial.in_band, len(trial.in_band)))
+    natural = has_sound and is_natural()
+    gaps = compare(trial.in_gaps, len(merge(trial.in_gaps)), sound_is_natural=natural)
+    band = compare(trial.in_band, len(trial.in_band), envelope_must_win=True)
+    return Verdict(sources[0], gaps, band)

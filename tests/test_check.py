@@ -131,7 +131,19 @@ def test_another_passage_of_real_music_is_kept(song, seconds):
     assert "Kept the model's own sound" in repaired(measurement, player).report
 
 
-def test_a_model_that_is_kept_gives_what_it_would_unchecked_for_one_more_window(clip, starter):
+def test_in_a_lost_band_an_envelope_is_kept_only_if_it_is_plainly_better():
+    def kept(gain, **rule):
+        scores = {ENVELOPE: torch.full((8,), 4.0 + gain), ESTIMATE: torch.full((8,), 4.0)}
+        return Comparison(scores, 8, **rule).kept
+
+    assert kept(0) is kept(0.3, envelope_must_win=True) is ENVELOPE
+    assert kept(0.05, envelope_must_win=True) is ESTIMATE
+
+
+def test_a_model_that_is_kept_gives_what_it_would_unchecked_for_one_more_window(
+    clip, starter, monkeypatch
+):
+    monkeypatch.setattr(Comparison, "kept", ENVELOPE)
     measurement, choices = found(clip, Bandwidth(4000)), Choices(steps=2)
     passes = {"best": [], "model": []}
     best, model = (

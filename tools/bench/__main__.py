@@ -15,6 +15,7 @@ BENCHMARKS = {
     "noise": "how well hum and hiss are removed, on a folder of clean music",
     "slopes": "how well gentle filters are found and undone, on a folder of clean music",
     "reverb": "how well rooms are found and removed, on a folder of clean music",
+    "bandwidth": "how well lost treble is restored, on a folder of clean music",
     "one_step": "what the command does with no task, on a folder of clean music",
     "clicks": "how well clicks are found and taken out, on a folder of clean music",
     "veto": "what the check saves from a scrambled model, on a folder of clean music",
@@ -61,6 +62,10 @@ def main() -> None:
             add("--model", default="none")
         if name == "noise":
             add("--part", choices=("hum", "hiss"), default="hum")
+        if name == "bandwidth":
+            add("--row", action="append", help="measure only the rows of these names")
+            add("--model", default="none")
+            add("--seconds", type=float, default=5, help="how much of each file is used")
         if name == "clicks":
             add("--clicks", type=Path, help="a record's clicks alone (default: digital ticks)")
             add("--snr", type=float, default=20, help="the music's energy over theirs, in dB")

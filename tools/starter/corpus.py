@@ -57,14 +57,19 @@ def unpack(source: Source, deb: Path, scratch: Path) -> list[Path]:
     return [track for track in tracks if track.name in allowed]
 
 
-def prepare(source: Source, folder: Path) -> None:
-    """Download one package into `folder` and leave its music there as one array."""
+def download(source: Source, folder: Path) -> Path:
+    """Return the package's file in `folder`, after fetching it if it is not there."""
     pattern = f"{source.package}_*.deb"
     if not any(folder.glob(pattern)):
         subprocess.run(["apt-get", "download", source.package], cwd=folder, check=True)
+    return next(folder.glob(pattern))
+
+
+def prepare(source: Source, folder: Path) -> None:
+    """Download one package into `folder` and leave its music there as one array."""
     pieces = []
     with tempfile.TemporaryDirectory() as scratch:
-        for track in unpack(source, next(folder.glob(pattern)), Path(scratch)):
+        for track in unpack(source, download(source, folder), Path(scratch)):
             samples, rate = soundfile.read(track, dtype="float32", always_2d=True)
             if len(samples) > SHORTEST_SECONDS * rate:
                 mono = soxr.resample(samples.mean(1), rate, mel.RATE)

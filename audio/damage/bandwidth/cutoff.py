@@ -62,7 +62,7 @@ MIRROR_FALL_DB = 9
 """One sampled instrument in a mix has a mirror too, but the mix does not fall behind it."""
 
 
-def find_cutoff(audio: Recording) -> Cutoff | None:
+def find_cutoff(audio: Recording, quantile: float = LEVEL_QUANTILE) -> Cutoff | None:
     """Find the low-pass filter that took the top off the spectrum, or None if there is no sign of
     one.
 
@@ -73,7 +73,7 @@ def find_cutoff(audio: Recording) -> Cutoff | None:
     window = torch.kaiser_window(size, periodic=False, beta=KAISER_BETA, dtype=torch.float64)
     spectra = torch.fft.rfft(torch.stack(audio.excerpts(size, MOST_EXCERPTS)) * window).numpy()
     spacing = audio.rate / size
-    hertz, levels = _long_term_spectrum(spectra, spacing)
+    hertz, levels = _long_term_spectrum(spectra, spacing, quantile)
     cutoff, foot = None, _foot_of_cliff(levels)
     nyquist = _former_nyquist(spectra, spacing, hertz, levels)
     if nyquist and (foot is None or nyquist < MIRROR_ABOVE_FOOT * hertz[foot]):
@@ -91,10 +91,10 @@ def find_cutoff(audio: Recording) -> Cutoff | None:
     return cutoff._replace(fall=float(np.median(below) - np.median(above)))
 
 
-def _long_term_spectrum(spectra: Spectra, spacing: float) -> tuple[Array, Array]:
+def _long_term_spectrum(spectra: Spectra, spacing: float, quantile: float) -> tuple[Array, Array]:
     """Return the bands' centres in Hz and their levels in dB. The bins are `spacing` Hz apart."""
     powers = (np.abs(spectra) ** 2).sum(1)
-    level = 10 * np.log10(np.quantile(powers, LEVEL_QUANTILE, axis=0) + TINY)
+    level = 10 * np.log10(np.quantile(powers, quantile, axis=0) + TINY)
     top = spacing * (len(level) - 1)
     edges = np.exp(np.arange(np.log(LOWEST_HERTZ / 2), np.log(top), BAND_WIDTH))
     bins = (edges / spacing).round().astype(int)

@@ -11,26 +11,23 @@ from ....core.errors import GeodesicError
 from ....core.guide import SPACES
 from ....core.windows import Span
 from ...degradation import Degradation, Region, Traits
-from ...dsp.spectra import Stft, low_pass, power, smooth
+from ...dsp.spectra import low_pass, power, smooth
 from ...recording import Recording
-from . import LOWEST_HERTZ, TASK
+from . import LOWEST_HERTZ, TASK, envelope
 from .baseline import copy_top_octave
 
 HIGHEST_HERTZ = 20_000
 """Nothing is made up above the range of hearing."""
-TYPICAL_SLOPE = -2.3
-"""Music's log power falls by about this much an octave towards its treble, which is 10 dB."""
-FLATTEST_SLOPE = -0.5
-"""The new band falls at least this fast, in the same unit. Nearer 0 allows a brighter treble."""
-WINDOW_SECONDS, FEWEST_BINS = 0.064, 48
-"""The estimate's window is this long, or as long as it takes to have so many bins to copy from."""
-INTACT_SHARE = 0.97
+INTACT_SHARE = 0.985
 """Only bins below this share of the cutoff are copied, which keeps clear of the filter's slope."""
-TOP_BAND, MIDDLE_BAND = (3 / 4, 1), (3 / 8, 5 / 8)
-"""The slope is measured between these two parts of the intact band."""
-ENVELOPE_BINS, SLOPE_FRAMES = 5, 61
-"""The envelope and its slope are averaged over these spans. Longer is steadier, but less exact."""
-CROSSOVER_SHARE, CROSSOVER_WIDTH = 0.995, 0.01
+ENVELOPE_BINS = 3
+"""The copied band is divided by its power over so many bins. More leaves more of its partials."""
+COPIES_THAT_COUNT = 4
+"""About so many copies, the lowest, hold most of the new band's power."""
+TREBLE_HERTZ, BASS_SLOPE_DB = 1500, 12
+"""Under a lower cutoff it is notes that are lost, or that never were there, and a copy would be
+heard as noise. For each octave lower, the new band falls by so many more dB an octave."""
+CROSSOVER_SHARE, CROSSOVER_WIDTH = 0.985, 0.01
 """Measured and new sound cross over on the cutoff's shoulder, so its slope leaves no stripe."""
 PROBED_SHARE = 2**-0.5
 """The check hides the half octave under the cutoff."""
@@ -47,6 +44,10 @@ class Bandwidth(Degradation):
     """The frequency, in Hz, up to which nothing is damaged."""
     corner: float | None = None
     """A soft filter's nominal frequency. It weakens the band below too, so `cutoff` is lower."""
+    survives_to: float = 0.0
+    """What is observed from `cutoff` up to here is weakened music, which the estimate keeps."""
+    treble: float = 0.0
+    """The new band's level in dB, relative to the predicted one."""
 
     @classmethod
     def below(cls, cutoff: float, audio: Recording) -> Self:
@@ -76,29 +77,34 @@ class Bandwidth(Degradation):
     def estimate(self, observed: Tensor, rate: int) -> Tensor:
         """Fill the lost band by spectral band replication.
 
-        The top intact octave is repeated upwards, divided by its own envelope, and given one that
-        continues the spectrum. Its slope is the mean of the measured and the typical one.
+        The top intact octave is repeated upwards, divided by its own envelope, and given the one
+        that a regression predicts. Where something has survived, it only makes up the difference.
         """
-        stft = Stft.at(rate, max(WINDOW_SECONDS, FEWEST_BINS / self.cutoff))
+        stft = envelope.transform(rate, self.cutoff)
         spectrum, hertz = stft(observed), stft.hertz
-        edge = int(INTACT_SHARE * self.cutoff / hertz[1])
-        envelope = smooth(power(spectrum[:, :edge]), bins=ENVELOPE_BINS)
-        top, middle = (envelope[int(a * edge) : int(b * edge)] for a, b in (TOP_BAND, MIDDLE_BAND))
-        top_centre, middle_centre = sum(TOP_BAND) / 2, sum(MIDDLE_BAND) / 2
-        level = top.log().mean(0)
-        rise = smooth((level - middle.log().mean(0))[None], frames=SLOPE_FRAMES)
-        measured = rise / math.log2(top_centre / middle_centre)
-        slope = ((measured + TYPICAL_SLOPE) / 2).clamp(max=FLATTEST_SLOPE)
+        spacing = float(hertz[1])
+        edge = int(INTACT_SHARE * self.cutoff / spacing)
+        spectrum[:, hertz > max(self.cutoff, self.survives_to)] = 0
+        powers = power(spectrum)
+        present = smooth(powers, bins=ENVELOPE_BINS)
 
         # Frames add up in phase only if the shift is a whole number of cycles a hop.
         hops_a_window = stft.size // stft.hop
         shift = edge // 2 // hops_a_window * hops_a_window
-        lost = torch.arange(edge, len(hertz))
+        lost = torch.arange(edge, max(edge, int((hertz < HIGHEST_HERTZ).sum())))
         source = edge - shift + (lost - edge) % shift
-        target = level + slope * torch.log2(lost / (edge * top_centre))[:, None]
-        gain = (target.exp() / envelope[source]).sqrt() * (hertz[lost] < HIGHEST_HERTZ)[:, None]
-        spectrum[:, edge:] = spectrum[:, source] * gain
+        target = envelope.predict(powers, edge, spacing, lost) * self._trim(lost / edge)[:, None]
+        gain = ((target - present[lost]).clamp(min=0) / present[source]).sqrt()
+        # Copies in phase would add up to a train of pulses. Schroeder's phases spread them out.
+        copy = (lost - edge) // shift + 1
+        turn = torch.exp(1j * torch.pi * copy**2 / COPIES_THAT_COUNT)
+        spectrum[:, lost] += spectrum[:, source] * gain * turn[:, None]
         return self.put_back(observed, stft.inverse(spectrum, observed.shape[-1]), rate)
+
+    def _trim(self, ratios: Tensor) -> Tensor:
+        """The gain in power of the new band, at these multiples of its lowest frequency."""
+        slope = BASS_SLOPE_DB * max(0, math.log2(TREBLE_HERTZ / self.cutoff))
+        return 10 ** ((self.treble - slope * ratios.log2()) / 10)
 
     def put_back(self, observed: Tensor, restored: Tensor, rate: int) -> Tensor:
         """Take the band below the cutoff from `observed`, and the band above from `restored`."""

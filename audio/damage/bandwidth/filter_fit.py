@@ -45,6 +45,8 @@ class Cutoff(NamedTuple):
     """The frequency in Hz at which its loss reaches `KNEE_DB`."""
     fall: float = 0.0
     """How many dB the octave above lies under the octave below, where that was measured."""
+    is_mirrored: bool = False
+    """Whether what lies above the corner is a resampler's mirror image, and so no music."""
 
 
 def fit_low_pass(hertz: Array, levels: Array, rate: int) -> Cutoff | None:
@@ -75,7 +77,7 @@ def fit_resampler(hertz: Array, levels: Array, nyquist: float) -> Cutoff:
     mirrored = np.minimum(ratios, 2 - ratios)
     filters = np.stack([_sinc(ratios, w) + _sinc(mirrored, w) for w in RESAMPLER_WIDTHS])
     knee = np.interp(KNEE_DB, -filters[_likeliest(hertz, levels, filters)], hertz)
-    return Cutoff(nyquist, float(knee))
+    return Cutoff(nyquist, float(knee), is_mirrored=True)
 
 
 def _sinc(ratios: Array, width: float) -> Array:

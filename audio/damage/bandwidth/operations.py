@@ -1,8 +1,12 @@
 """Finding a damaged recording's cutoff, and giving a clean one a cutoff."""
 
+import math
+from dataclasses import replace
+
 from ....core.findings import CERTAIN, Finding, absent, confidence
 from ...degradation import Degradation
 from ...recording import Recording
+from .codec import FEWEST_ALONE, PLAIN_HOLES, find_holes
 from .cutoff import find_cutoff
 from .degradation import Bandwidth
 from .filter_fit import CLIFF_DB, Cutoff
@@ -16,28 +20,40 @@ PLAIN_FALL_DB = 40
 """No music's own spectrum falls this far across one frequency."""
 
 
-def find(audio: Recording, cutoff: float | None = None) -> Finding[Degradation]:
+def find(audio: Recording, cutoff: float | None = None, treble: float = 0) -> Finding[Degradation]:
     """Find the lost band, and the gentle filters too unless a cutoff is typed."""
     lost = _find_lost(audio, cutoff)
-    return with_slopes(audio, lost) if cutoff is None else lost
+    found = with_slopes(audio, lost) if cutoff is None else lost
+    if isinstance(found.degradation, Bandwidth):
+        return replace(found, degradation=replace(found.degradation, treble=treble))
+    return found
 
 
-def _find_lost(audio: Recording, cutoff: float | None) -> Finding[Bandwidth]:
-    """A soft filter also weakens the band just below its cutoff, so the repair starts there."""
+def _find_lost(audio: Recording, cutoff: float | None) -> Finding[Degradation]:
+    """Find the cutoff unless it is typed, and the holes that a codec has left below it."""
     found = find_cutoff(audio) if audio.peak else None
     if cutoff is not None:
         Bandwidth.below(cutoff, audio)
         agrees = found is not None and abs(found.corner / cutoff - 1) < AGREEMENT
         knee = min(found.knee, cutoff) if found and agrees else cutoff
-        return _band_lost(Cutoff(cutoff, knee), "Given", CERTAIN)
-    if found is None:
-        return absent("No cutoff found.")
-    return _band_lost(found, "Found", confidence(found.fall, CLIFF_DB, PLAIN_FALL_DB))
+        lost = _band_lost(Cutoff(cutoff, knee), cutoff)
+        return Finding(lost, f"Given a cutoff of {cutoff:.0f} Hz.", CERTAIN)
+    found, holes = find_holes(audio, found) if audio.peak else (None, None)
+    if found:
+        lost = _band_lost(found, found.corner if found.is_mirrored else math.inf)
+        sure = confidence(found.fall, CLIFF_DB, PLAIN_FALL_DB)
+        source = f"Found a cutoff of {found.corner:.0f} Hz."
+        return Finding(lost, source, sure, later=(holes,) if holes else ())
+    if holes:
+        sure = confidence(holes.share, FEWEST_ALONE, PLAIN_HOLES)
+        return Finding(holes, "No cutoff found.", sure)
+    return absent("No cutoff found.")
 
 
-def _band_lost(cutoff: Cutoff, how: str, sure: float) -> Finding[Bandwidth]:
-    lost = Bandwidth(max(cutoff.knee, LOWEST_KNEE * cutoff.corner), cutoff.corner)
-    return Finding(lost, f"{how} a cutoff of {cutoff.corner:.0f} Hz.", sure)
+def _band_lost(cutoff: Cutoff, survives_to: float) -> Bandwidth:
+    """A soft filter also weakens the band just below its cutoff, so the repair starts there."""
+    start = max(cutoff.knee, LOWEST_KNEE * cutoff.corner)
+    return Bandwidth(start, cutoff.corner, survives_to)
 
 
 def cut(clean: Recording, seed: int, cutoff: float) -> Bandwidth:

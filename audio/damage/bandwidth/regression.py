@@ -1,0 +1,31 @@
+"""The small regressions that were fitted on training music, and where their weights are kept."""
+
+from functools import cache
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+from torch.nn.functional import linear, silu
+
+WEIGHTS = Path(__file__).parent / "weights"
+LAYERS = 3
+
+Weights = dict[str, Tensor]
+"""A perceptron's matrices and offsets, as `0.weight`, `0.bias` and so on."""
+
+
+def perceptron(weights: Weights, features: Tensor) -> Tensor:
+    """Map (..., features) to (..., outputs), with a SiLU between the layers."""
+    for layer in range(LAYERS):
+        features = silu(features) if layer else features
+        features = linear(features, weights[f"{layer}.weight"], weights[f"{layer}.bias"])
+    return features
+
+
+@cache
+@torch.inference_mode(False)
+def fitted(name: str) -> Weights:
+    """Load the weights that `tools/starter/treble.py` saved under that name."""
+    stored = load_file(WEIGHTS / f"{name}.safetensors")
+    return {key: value.float() for key, value in stored.items()}
