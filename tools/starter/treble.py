@@ -17,7 +17,7 @@ from scipy import signal
 from torch import Tensor
 
 from geodesic_guidance.audio.damage.bandwidth import envelope, holes
-from geodesic_guidance.audio.damage.bandwidth.regression import WEIGHTS, Weights, perceptron
+from geodesic_guidance.audio.damage.bandwidth.regression import WEIGHTS, perceptron
 from geodesic_guidance.audio.dsp.spectra import TINY, power, smooth
 from geodesic_guidance.audio.recording import resample
 
@@ -87,16 +87,17 @@ def _cymbals(like: Tensor) -> Tensor:
 
 def envelope_examples(clips: Tensor) -> Iterator[Examples]:
     """Mixes of one to three excerpts, each with its own colour, at a random pitch."""
+    lowest, highest = np.log(envelope.FITTED_HERTZ)
     for _ in range(MIXES):
         chosen = random.integers(len(clips), size=random.choice([1, 1, 1, 2, 2, 3]))
         parts = [power(STFT(clips[index][None]))[:, 2:-2] for index in chosen]
         intact = min(map(_intact_bins, parts))
         gains = [_colour(STFT.hertz) * 10 ** random.normal(0, 0.5) for _ in parts]
-        mix = TINY + sum(part * gain[:, None] for part, gain in zip(parts, gains, strict=True))
+        mix = TINY + (torch.stack(parts) * torch.stack(gains)[..., None]).sum(0)
         if random.random() < DRUMMED_SHARE:
             mix += _cymbals(mix)
         spacing = SPACING * 2 ** random.uniform(-0.15, 0.25)
-        for hertz in np.exp(random.uniform(*np.log(envelope.FITTED_HERTZ), EDGES_A_MIX)):
+        for hertz in np.exp(random.uniform(lowest, highest, EDGES_A_MIX)):
             borders = hertz / spacing * 2**envelope.PREDICTED
             is_known = (borders[1:] + borders[:-1]) / 2 < intact
             if is_known.any():
@@ -143,7 +144,7 @@ def hole_examples(clips: Tensor) -> Iterator[Examples]:
             yield heard.flatten(0, 1)[some, None], target.reshape(-1, 1, 1)[some]
 
 
-def fit(features: Tensor, targets: Tensor, width: int) -> Weights:
+def fit(features: Tensor, targets: Tensor, width: int) -> dict[str, Tensor]:
     """Fit a perceptron with two hidden layers of that width, by least absolute error."""
     sizes = pairwise((features.shape[-1], width, width, targets.shape[-1]))
     weights = dict(torch.nn.ModuleList(torch.nn.Linear(*size) for size in sizes).named_parameters())

@@ -78,7 +78,7 @@ def features(powers: Tensor, edge: float, hertz: float) -> tuple[Tensor, Tensor]
         usual - usual[-TOP_BANDS:].mean(0),
         2 * (note - usual),
         4 * (levels - smooth(levels, frames=NOTE_FRAMES)),
-        *(4 * (followed[:, (frames + lag).clamp(0, frames[-1])] - around) for lag in LAGS),
+        *(4 * (followed[:, (frames + lag).clamp(0, len(frames) - 1)] - around) for lag in LAGS),
         4 * phrase((floors - note).abs()),
         4 * phrase((note - usual).abs()) - 1,
         4 * smooth(levels - floors, frames=NOTE_FRAMES) - 1,

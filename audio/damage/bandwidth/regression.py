@@ -1,5 +1,6 @@
 """The small regressions that were fitted on training music, and where their weights are kept."""
 
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from torch.nn.functional import linear, silu
 WEIGHTS = Path(__file__).parent / "weights"
 LAYERS = 3
 
-Weights = dict[str, Tensor]
+Weights = Mapping[str, Tensor]
 """A perceptron's matrices and offsets, as `0.weight`, `0.bias` and so on."""
 
 
