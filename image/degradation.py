@@ -10,9 +10,21 @@ import torch
 from torch import Tensor
 
 from ..core.chain import in_order, put_back_through
+from ..core.errors import GeodesicError
 from ..core.tasks import Task
 from ..core.windows import Span
-from .picture import Picture, Size, estimate_noise, require_within_limits, size_of
+from .picture import (
+    Picture,
+    Size,
+    estimate_noise,
+    pad_to_multiple,
+    require_within_limits,
+    resize,
+    size_of,
+)
+
+SHAPE_TOLERANCE = 0.01
+"""A guess's ratio of height to width may differ from the picture's by this share."""
 
 Box = tuple[Span, Span]
 """A box is a span of rows and a span of columns."""
@@ -82,9 +94,13 @@ class Measurement:
     noise: float = 0.0
     clean_size: Size | None = None
     """The clean picture's size, if known. Its sides need not be multiples of the scale."""
+    guess: Picture | None = None
+    """Another tool's repair, of the same shape and any size. It replaces the estimate."""
 
     def __post_init__(self) -> None:
         require_within_limits(self.size)
+        if self.guess is not None:
+            _require_same_shape(self.guess.size, self.observed.size)
 
     @property
     def scale(self) -> int:
@@ -103,12 +119,14 @@ class Measurement:
         noise = self.noise or estimate_noise(observed.pixels)
         if degradation.discards:  # A scratch is not black, nor a faded print grey.
             observed = observed.with_pixels(degradation.apply(observed.pixels))
-        return Measurement(observed, in_order(self.degradations, degradation), noise)
+        chain = in_order(self.degradations, degradation)
+        return Measurement(observed, chain, noise, guess=self.guess)
 
     def degraded_by(self, degradation: Degradation) -> "Measurement":
         """Damage the observed picture further, and add that cause to the end of the chain."""
         observed = self.observed.with_pixels(degradation.apply(self.observed.pixels))
-        return Measurement(observed, (*self.degradations, degradation), self.noise, self.size)
+        chain = (*self.degradations, degradation)
+        return replace(self, observed=observed, degradations=chain, clean_size=self.size)
 
     def unit_noise(self, seed: int) -> Tensor:
         """Draw unit noise like this measurement's: grey in a grey picture, and none in a hole."""
@@ -166,10 +184,14 @@ class Measurement:
         return Measurement(Picture(cut(self.observed.pixels, box)), parts, self.noise)
 
     def estimate(self) -> Tensor:
-        """Undo each degradation without a model, the last to strike first.
+        """Undo each degradation without a model, the last to strike first, or take the guess.
 
         The result's sides are whole multiples of the observed picture's, so it may need cropping.
         """
+        if self.guess is not None:
+            fits = self.guess.size == self.size
+            guess = self.guess.pixels if fits else resize(self.guess.pixels, self.size)
+            return pad_to_multiple(guess, self.scale)
         pixels = self.observed.pixels
         for degradation in reversed(self.degradations):
             pixels = degradation.estimate(pixels, self.noise)
@@ -183,6 +205,16 @@ class Measurement:
             restored,
             apply=lambda d, pixels: d.apply(pixels),
             put_back=lambda d, observed, own: d.put_back(observed, own, self.noise),
+        )
+
+
+def _require_same_shape(guess: Size, observed: Size) -> None:
+    """Refuse a guess whose shape differs by more than the rounding of either picture's sides."""
+    rounding = 1 / min(*guess, *observed)
+    if abs(guess[0] * observed[1] / (guess[1] * observed[0]) - 1) > SHAPE_TOLERANCE + rounding:
+        raise GeodesicError(
+            f"The first guess is {guess[1]}×{guess[0]} and the picture {observed[1]}×{observed[0]}, "
+            "which is another shape. Make the guess from this picture, with no cropping or padding."
         )
 
 

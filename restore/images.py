@@ -29,6 +29,12 @@ Tile = tuple[Window, Window]
 """A tile is a window over the observed picture's rows, and one over its columns."""
 
 
+def needs_prior(terms: Sequence[Term], choices: Choices) -> bool:
+    """Whether a model has anything to do. If not, `restore` gives the same result without one."""
+    linear = _linear(terms)
+    return not linear or bool(linear[0].lost().any())
+
+
 def recipe_for(terms: Sequence[Term], choices: Choices) -> Recipe:
     """Return the recipe before a model is known. It starts from noise unless a start is typed."""
     linear = _linear(terms)
@@ -55,7 +61,7 @@ def restore(
 ) -> Restoration[Picture]:
     """Restore the first linear measurement or, with none, make a picture like the references."""
     linear = _linear(terms)
-    if linear and not linear[0].lost().any():
+    if not needs_prior(terms, choices):
         return Restoration(linear[0].observed, [], [NOTHING_TO_REPAIR])
     if prior is None:
         return _by_estimate(terms)
