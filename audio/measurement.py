@@ -11,6 +11,7 @@ from ..core.chain import in_order, put_back_through
 from ..core.errors import GeodesicError
 from ..core.windows import Span, merge
 from .degradation import PREDICTABLE_SECONDS, Degradation, Region
+from .first_guess import matched
 from .recording import Recording
 
 FRAME_MARGIN_SECONDS = 0.02
@@ -30,6 +31,8 @@ class Measurement:
     resampled: "Measurement | None" = None
     """The same audio at the output's rate, if that differs, with the damage that only shows there.
     It is undone last, since resampling would smear clicks, dropouts and clipped peaks."""
+    guess: Recording | None = None
+    """Another tool's repair of `observed`, which takes the place of our own estimates."""
 
     def explained_by(self, degradation: Degradation) -> "Measurement":
         """The same audio with one more cause, which takes its task's place in the order."""
@@ -51,20 +54,29 @@ class Measurement:
         noise = degradation.traits.noise
         return chained.with_noise(noise, degradation.noise_seed) if noise else chained
 
+    def guessed(self, guess: Recording) -> "Measurement":
+        """With another tool's repair as the estimate. Its rate, level and delay may differ."""
+        resampled = self.resampled.guessed(guess) if self.resampled else None
+        own = matched(guess, self.observed, self.degradations)
+        return replace(self, guess=own, resampled=resampled)
+
     def with_noise(self, deviation: float, seed: int) -> "Measurement":
         noisy = self.observed.samples + deviation * self.unit_noise(seed)
         observed = Recording(noisy, self.observed.rate)
         return replace(self, observed=observed, noise=math.hypot(self.noise, deviation))
 
     def with_probes(self, within: Span) -> "Measurement":
-        """With intact audio `within` hidden too, by each degradation that can hide its like."""
+        """With intact audio `within` hidden too, by each degradation that can hide its like.
+
+        A first guess has heard what the probes hide, so it is dropped.
+        """
         (start, stop), rate = within, self.observed.rate
         chain = tuple(d.with_probes(within, self.observed) for d in self.degradations)
         samples = self.observed.samples.clone()
         for real, probed in zip(self.degradations, chain, strict=True):
             if probed is not real and (local := probed.excerpt(start, stop)):
                 samples[:, start:stop] = local.apply(samples[:, start:stop], rate)
-        return replace(self, observed=Recording(samples, rate), degradations=chain)
+        return replace(self, observed=Recording(samples, rate), degradations=chain, guess=None)
 
     def unit_noise(self, seed: int) -> Tensor:
         generator = torch.Generator().manual_seed(seed)
@@ -74,13 +86,19 @@ class Measurement:
     def prepared(self) -> "Measurement":
         """With all that the estimates need of the whole recording. A new seed reuses it."""
         chain = self.degradations
-        ready = tuple(d.prepare(self.observed, chain[i + 1 :]) for i, d in enumerate(chain))
-        return replace(self, degradations=ready)
+        ready = (
+            # With a first guess, no passage is borrowed.
+            d if self.guess and d.gaps() and d.wants_model else d.prepare(self.observed, chain[i:])
+            for i, d in enumerate(chain, start=1)
+        )
+        return replace(self, degradations=tuple(ready))
 
     def excerpt(self, start: int, stop: int) -> "Measurement":
         parts = (d.excerpt(start, stop) for d in self.degradations)
-        observed = Recording(self.observed.samples[:, start:stop].float(), self.observed.rate)
-        return Measurement(observed, tuple(part for part in parts if part), self.noise)
+        observed, rate = self.observed.samples[:, start:stop].float(), self.observed.rate
+        guess = Recording(self.guess.samples[:, start:stop], rate) if self.guess else None
+        chain = tuple(part for part in parts if part)
+        return Measurement(Recording(observed, rate), chain, self.noise, guess=guess)
 
     @property
     def has_phase(self) -> bool:
@@ -151,7 +169,10 @@ class Measurement:
         return Recording(heard, rate)
 
     def estimate(self) -> Tensor:
-        """Each degradation's estimate in turn, the last to strike first."""
+        """Each degradation's estimate in turn, the last to strike first, or else the first guess
+        with the measured data put back."""
+        if self.guess:
+            return self.put_back(self.guess.samples)
         rate, last_first = self.observed.rate, reversed(self.degradations)
         return reduce(lambda x, d: d.estimate(x, rate), last_first, self.observed.samples)
 

@@ -81,6 +81,14 @@ class Recording:
         require_within_limits(len(self.samples), max(length, rate), rate, self.samples.itemsize)
         return Recording(resample(self.samples, self.rate, rate), rate)
 
+    def like(self, other: "Recording") -> "Recording":
+        """Return this at the rate of `other`. If the channels differ, each gets their mix."""
+        samples = self.checked().samples.float()
+        if len(samples) != len(other.samples):
+            samples = (downmix_weights(samples) @ samples)[None]
+        samples = resample(samples, self.rate, other.rate)
+        return Recording(samples.expand(len(other.samples), -1), other.rate)
+
     def minus(self, other: "Recording") -> "Recording":
         """Return the difference, at the rate of `other`. Of an input and its repair, that is the
         part that was removed."""

@@ -97,6 +97,7 @@ def _at_one_rate(
     measurement = terms[0].measurement.prepared
     damage = [degradation.describe() for degradation in measurement.degradations]
     notes = [line for degradation in measurement.degradations for line in degradation.remarks()]
+    notes += [report.FIRST_GUESS] if measurement.guess else []
     notes += report.unheard_band(measurement, prior.codec.rate if prior else unloaded_rate)
 
     if prior is not None and needs_prior(terms[0].measurement, choices, prior.codec.rate):

@@ -12,6 +12,7 @@ from .trial import lost_bands
 
 NOTHING_TO_REPAIR = "Nothing to repair: the audio is unchanged."
 NO_MODEL = "Repaired without a model."
+FIRST_GUESS = "The first guess, made to agree with what was measured, is the estimate."
 BEYOND_THE_PRIOR = (
     "This model stops at 8 kHz, so the band above is continued from the one below, with no prior. "
     "Stable Audio Open and ACE-Step are models that cover it."
@@ -75,7 +76,11 @@ def _comparison(damage: str, comparison: Comparison) -> str:
 def unheard_band(measurement: Measurement, prior_rate: int | None) -> list[str]:
     """A note, if a lost band reaches above the model's. With no model chosen, the rate is None."""
     lost_band = any(low for low, _ in lost_bands(measurement))
-    is_beyond = lost_band and prior_rate == MelCodec.rate < measurement.observed.rate
+    is_beyond = (
+        lost_band
+        and not measurement.guess
+        and prior_rate == MelCodec.rate < measurement.observed.rate
+    )
     return [BEYOND_THE_PRIOR] if is_beyond else []
 
 

@@ -9,7 +9,7 @@ from ....core.errors import GeodesicError
 from ....core.findings import CERTAIN, Finding, absent, given
 from ...extents import WHOLE
 from ...labels import parse_labels
-from ...recording import Recording, downmix_weights, resample
+from ...recording import Recording
 from ...times import Label
 from .degradation import Gaps
 from .detection.channels import dead_channels
@@ -31,17 +31,8 @@ def find(audio: Recording, times: str = "", reference: Recording | None = None) 
         finding = _both(_as_typed(typed, audio), _as_found(audio, wanted == "glitches"))
     if reference is None or finding.degradation is None:
         return finding
-    gaps = replace(finding.degradation, reference=_conformed(reference, audio))
+    gaps = replace(finding.degradation, reference=reference.like(audio))
     return replace(finding, degradation=gaps)
-
-
-def _conformed(reference: Recording, audio: Recording) -> Recording:
-    """Give the reference the audio's rate. If its channels differ, each gets their mix."""
-    samples = reference.checked().samples.float()
-    if len(samples) != len(audio.samples):
-        samples = (downmix_weights(samples) @ samples)[None]
-    samples = resample(samples, reference.rate, audio.rate)
-    return Recording(samples.expand(len(audio.samples), -1), audio.rate)
 
 
 def _as_found(audio: Recording, only_glitches: bool = False) -> Finding[Gaps]:
