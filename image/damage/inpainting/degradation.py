@@ -13,6 +13,9 @@ from ....core.errors import GeodesicError
 from ...degradation import Box, Degradation, cut, scaled
 from ...picture import Size, fill_smoothly, size_of
 from . import TASK
+from .patches import fill_from_patches, meet_rim
+from .pieces import pieces
+from .tint import keep_tint
 
 TOUCHED = 0.5 / 255
 """A mask's value counts as painted if it would not round to 0 in 8 bits."""
@@ -80,10 +83,27 @@ class Hole(Degradation):
         return pixels * ~self.lost(size_of(pixels)).to(pixels.device)
 
     def estimate(self, observed: Tensor, noise: float) -> Tensor:
-        return self.put_back(observed, torch.zeros_like(observed), noise)
+        """Fill the hole with patches from around it."""
+        lost = self.lost(size_of(observed))
+        return _finish(fill_from_patches(observed, lost), observed, lost)
+
+    def baseline(self, observed: Tensor, noise: float) -> Tensor:
+        """Continue the rim smoothly into the hole."""
+        return fill_smoothly(observed, (~self.lost(size_of(observed))).float())
 
     def put_back(self, observed: Tensor, restored: Tensor, noise: float) -> Tensor:
-        """Take only the hole from `restored`, shifted to meet its rim, as in Poisson blending."""
-        lost = self.lost(size_of(observed))
-        fill = restored + fill_smoothly(observed - restored, (~lost).float())
-        return torch.where(lost, fill.clamp(0, 1), observed)
+        """Take only the hole from `restored`, shifted to meet its rim and in a print's tint."""
+        lost, filled = self.lost(size_of(observed)), observed.clone()
+        for piece in pieces(lost):
+            around = cut(filled, piece.box)
+            fill = meet_rim(around, cut(restored, piece.box), piece.unknown)
+            around.copy_(torch.where(piece.own, fill, around))
+        return _finish(filled, observed, lost)
+
+
+def _finish(filled: Tensor, observed: Tensor, lost: Tensor) -> Tensor:
+    """Bring the lost pixels of `filled` into range and into a print's tint, in place."""
+    rows, columns = lost[0].nonzero().T
+    fill = filled[:, rows, columns].clamp(0, 1)
+    filled[:, rows, columns] = keep_tint(fill, observed, lost).clamp(0, 1)
+    return filled

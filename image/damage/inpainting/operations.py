@@ -3,9 +3,14 @@
 from torch import Tensor
 
 from ....core.errors import GeodesicError
-from ....core.findings import Finding, given
+from ....core.findings import Finding, absent, given
 from ...picture import Picture
 from .degradation import Hole
+
+UNPAINTED = (
+    "The mask is empty. Paint over the damage: right-click Load Image and open the mask editor, "
+    "or give a mask that is white where pixels are lost."
+)
 
 
 def describe(picture: Picture, mask: Tensor | None) -> Finding[Hole]:
@@ -13,7 +18,8 @@ def describe(picture: Picture, mask: Tensor | None) -> Finding[Hole]:
         raise GeodesicError(
             "Inpainting needs a mask. Paint one on Load Image, and wire it to mask."
         )
-    return given(Hole.painted(mask, picture.size), source="")
+    hole = Hole.painted(mask, picture.size)
+    return given(hole, source="") if hole.mask.any() else absent(UNPAINTED)
 
 
 def degrade(clean: Picture, seed: int, mask: Tensor | None, box: int) -> Hole:
