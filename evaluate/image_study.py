@@ -127,7 +127,7 @@ def without_model(damaged: Damaged) -> Picture:
 
 MODEL_FREE_ROWS: list[ImageRow] = [
     Row("untouched", lambda m: Picture(resize(m.observed.pixels, _linear(m).size))),
-    Row("classical", lambda m: Picture(_linear(m).estimate().clamp(0, 1))),
+    Row("classical", lambda m: Picture(_linear(m).baseline().clamp(0, 1))),
     Row("no model", without_model),
 ]
 """They exist only for the linear tasks, since nothing but a model makes a new picture."""

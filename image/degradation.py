@@ -72,6 +72,10 @@ class Degradation(ABC):
     def put_back(self, observed: Tensor, restored: Tensor, noise: float) -> Tensor:
         """Change `restored` as little as it takes to agree with what was measured."""
 
+    def baseline(self, observed: Tensor, noise: float) -> Tensor:
+        """Return the textbook's repair, which studies compare with."""
+        return self.estimate(observed, noise)
+
     def pseudo_inverse(self, residual: Tensor) -> Tensor:
         """Apply a smooth, rough pseudo-inverse A†, from the observed picture to the clean one."""
         return residual
@@ -196,6 +200,11 @@ class Measurement:
         for degradation in reversed(self.degradations):
             pixels = degradation.estimate(pixels, self.noise)
         return pixels
+
+    def baseline(self) -> Tensor:
+        """Undo each degradation by the textbook's method, the last to strike first."""
+        undone = reversed(self.degradations)
+        return reduce(lambda x, d: d.baseline(x, self.noise), undone, self.observed.pixels)
 
     def put_back(self, restored: Tensor) -> Tensor:
         """Change `restored` as little as it takes to agree with the observed picture."""
