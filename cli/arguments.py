@@ -4,9 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ..audio.damage import TASKS
+from ..audio.damage import TASKS as AUDIO_TASKS
 from ..core.tasks import Attachment, Number, Setting, Times, experiments
 from ..image.damage import TASKS as IMAGE_TASKS
+from .media import TASKS
 
 AUDIO_METHODS = ("dgg", "dps", "mpgd", "ditto", "dsg", "diffuseguide", "freedom")
 METHODS = (*AUDIO_METHODS, "ilvr", "score-sde")
@@ -61,23 +62,27 @@ def _option(setting: Setting) -> dict[str, Any]:
 def parser() -> Parser:
     sampling = Parser(add_help=False)
     add = sampling.add_argument
-    models = "none, starter, a folder or a hub id (default: cvssp/audioldm2-music)"
+    models = (
+        "none, starter, a folder or a hub id (default: cvssp/audioldm2-music for audio; for "
+        "pictures none, and in evaluate google/ddpm-celebahq-256)"
+    )
     add("--model", help=models)
     add("--recipe", choices=RECIPES, default="default")
     add("--steps", type=count, default=0, metavar="N", help="default: the recipe's")
     add("--seed", type=int, default=0, metavar="N")
 
-    top = Parser(prog="geodesic", description="Repair music with a pretrained diffusion model.")
+    about = "Repair music and pictures with a pretrained diffusion model."
+    top = Parser(prog="geodesic", description=about)
     commands = top.add_subparsers(dest="command", required=True)
 
-    about = "repair a recording, or a folder of them; damage that is not given is detected"
+    about = "repair a recording, a picture or a folder of them; damage to audio is detected"
     add = commands.add_parser(
         "restore", parents=[sampling], help=about, description=about
     ).add_argument
     add("input", type=Path, metavar="IN")
     add("output", type=Path, metavar="OUT")
     tasks = " ".join(f"{task.name}: {task.help}" for task in TASKS.values())
-    everything = "Repeatable. With none, all that is clearly damage is repaired."
+    everything = "Repeatable. With none, all that is clearly damage to audio is repaired."
     add("--task", action="append", choices=TASKS, help=f"{everything} {tasks}")
     settings = (setting for task in TASKS.values() for setting in task.describe.settings)
     for name, setting in {flag(setting): setting for setting in settings}.items():
@@ -85,7 +90,9 @@ def parser() -> Parser:
     add("--labels", type=Path, metavar="FILE", help="A UTF-8 file of times, as --gap takes them.")
     rate = "OUT's sample rate. The band that a higher one makes room for is filled."
     add("--rate", type=sample_rate, metavar="HZ", help=rate)
-    add("--method", choices=AUDIO_METHODS, help="default: dgg")
+    guess = "Another tool's repair of IN, to start from and to make agree with what was measured."
+    add("--first-guess", type=Path, metavar="FILE", help=guess)
+    add("--method", choices=METHODS, help="default: the recipe's")
     add("--strength", type=float, default=1.0, metavar="X", help="of the guidance (default: 1)")
     add("--start", type=float, default=0.0, metavar="X", help="noise to start from, up to 1")
     add("--render", choices=("auto", "envelope", "decoder"), default="auto")
@@ -97,7 +104,7 @@ def parser() -> Parser:
     add("--removed", type=Path, metavar="FILE", help="also write the input minus the output")
     add("--overwrite", action="store_true", help="replace OUT if it exists")
 
-    about = "say what is wrong with a recording, and change nothing"
+    about = "say what is wrong with a recording or a picture, and change nothing"
     add = commands.add_parser("inspect", help=about, description=about).add_argument
     add("input", type=Path, metavar="IN")
     add("--json", action="store_true", help="print the findings as JSON")
@@ -110,7 +117,7 @@ def parser() -> Parser:
         "evaluate", parents=[sampling], help=about, description=about
     ).add_argument
     add("folder", type=Path, metavar="FOLDER")
-    audio, pictures = (", ".join(experiments(medium)) for medium in (TASKS, IMAGE_TASKS))
+    audio, pictures = (", ".join(experiments(medium)) for medium in (AUDIO_TASKS, IMAGE_TASKS))
     tasks = f"repeatable (default: the paper's). Audio: {audio}. Pictures: {pictures}."
     add("--task", action="append", metavar="NAME", help=tasks)
     add("--method", action="append", choices=METHODS, help="repeatable (default: the paper's)")

@@ -1,30 +1,24 @@
-"""One file through `geodesic restore`: read it, repair it, write it, and say what was done."""
+"""What `geodesic restore` does with a file of either medium, around the repair itself."""
 
+from abc import ABC, abstractmethod
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, Generic, NamedTuple
 
 from tqdm import tqdm
 
-from ..audio import files
-from ..audio.guide.losses import Term
-from ..audio.guide.mel_guide import MelCodec
-from ..audio.measurement import Measurement
-from ..audio.recording import Recording
+from ..core import drafts
 from ..core.errors import GeodesicError
-from ..priors.music import MusicCheckpoint
-from ..priors.prior import AudioCodec, Prior
-from ..priors.standalone import music_prior
-from ..restore import music
-from ..restore.diagnosis import diagnose
-from ..restore.sampling import Restoration, Update, Watcher
+from ..core.tasks import Setting
+from ..image.files import is_picture
+from ..priors.prior import Codec_co, Prior
+from ..restore.sampling import Update, Watcher
 from . import options
-from .arguments import NO_MODEL
-from .models import checkpoint
+from .arguments import flag
+from .media import AUDIO, PICTURE, Medium
 
 
 class Done(NamedTuple):
@@ -32,35 +26,64 @@ class Done(NamedTuple):
     is_changed: bool
 
 
-class Job:
+def medium_of(path: Path) -> Medium:
+    """Audio has too many suffixes to list, so a file is a recording unless it is a picture."""
+    return PICTURE if is_picture(path) else AUDIO
+
+
+class Job(ABC, Generic[Codec_co]):
     """The options of one run, which serve any number of files. The model is loaded once at most."""
 
+    medium: ClassVar[Medium]
+    suffixes: ClassVar[Collection[str]]
+    """Of the files that it writes."""
+    read_only_suffixes: ClassVar[Collection[str]]
+    lossless_suffix: ClassVar[str]
+    """In a folder, this is added to the name of a file whose own format cannot be written."""
+
     def __init__(self, args: Namespace) -> None:
-        self._args, self._choices, self._tasks = args, options.choices(args), options.tasks(args)
-        self._settings = options.settings(args)
+        self._args, self._choices = args, options.choices(args)
+        self._tasks = options.tasks(args, self.medium)
+        if args.first_guess and (other := medium_of(args.first_guess)) is not self.medium:
+            raise GeodesicError(
+                f"IN is {self.medium.noun}, and the first guess is {other.noun}. "
+                "Give another tool's repair of IN."
+            )
+        self._settings = {
+            name: {s.name: self._value(s, getattr(args, flag(s))) for s in task.describe.settings}
+            for name, task in self.medium.tasks.items()
+        }
 
     def run(self, path: Path, output: Path, removed: Path | None, overwrite: bool) -> Done:
         """Restore the file at `path` into `output`, and write what that took out to `removed`."""
-        targets = [output, *filter(None, [removed])]
-        self._require_free(path, targets, overwrite)
-        source = files.read(path)
-        rate = self._args.rate or source.recording.rate
-        for target in targets:
-            files.rehearse(target, source.recording, source.properties, rate)
+        self._require_free(path, [output, *filter(None, [removed])], overwrite)
+        report, is_changed = self._restore(path, output, removed, overwrite)
+        return Done(f"{report}\nWrote {output}", is_changed)
 
-        diagnosis = diagnose(
-            source.recording, self._tasks, self._settings, source.lost, self._args.rate
-        )
-        restoration = self._repair(diagnosis.explain(Measurement(source.recording)))
+    @abstractmethod
+    def _value(self, setting: Setting, typed: object) -> object:
+        """Return a setting as its task takes it, with the file that it names read."""
 
-        lines, result = [diagnosis.report, *restoration.outcome], restoration.result
-        source = replace(source, properties=files.retimed(source, rate))
-        if removed:
-            part = source.recording.minus(result)
-            files.write(removed, part, source.properties, overwrite)
-            lines.append(f"Wrote {removed}")
-        lines += [*_save(result, source, output, overwrite), f"Wrote {output}"]
-        return Done("\n".join(lines), is_changed=result is not source.recording)
+    @abstractmethod
+    def _restore(self, path: Path, output: Path, removed: Path | None, overwrite: bool) -> Done:
+        """Read, repair and write, once the names are known to be free."""
+
+    @abstractmethod
+    def _load(self) -> Prior[Codec_co]:
+        """Load the model that --model names, and download it if need be."""
+
+    def _prior(self) -> Prior[Codec_co]:
+        if isinstance(self._loaded, GeodesicError):
+            raise self._loaded
+        return self._loaded
+
+    @cached_property
+    def _loaded(self) -> Prior[Codec_co] | GeodesicError:
+        """A failure is kept too, so that a folder does not wait for it again with every file."""
+        try:
+            return self._load()
+        except GeodesicError as error:
+            return error
 
     def _require_free(self, path: Path, targets: list[Path], overwrite: bool) -> None:
         inputs = [own for own in (path, *options.inputs(self._args)) if own.exists()]
@@ -73,28 +96,11 @@ class Job:
                 raise GeodesicError(
                     f"{target} is an input, and is never overwritten. Name another OUT."
                 )
-            files.require_free(target, overwrite)
-
-    def _repair(self, measurement: Measurement) -> Restoration[Recording]:
-        """The model is loaded, or downloaded, only if it has something to add."""
-        rate = None if self._args.model == NO_MODEL else MelCodec.rate
-        is_needed = rate is not None and music.needs_prior(measurement, self._choices, rate)
-        if isinstance(prior := self._prior if is_needed else None, GeodesicError):
-            raise prior
-        with _progress_bar() as watch:
-            return music.restore([Term(measurement)], prior, self._choices, watch, rate)
-
-    @cached_property
-    def _prior(self) -> Prior[AudioCodec] | GeodesicError:
-        """A failure is kept too, so that a folder does not wait for it again with every file."""
-        try:
-            return music_prior(checkpoint(MusicCheckpoint, self._args.model))
-        except GeodesicError as error:
-            return error
+            drafts.require_free(target, overwrite)
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Watcher]:
+def progress_bar() -> Iterator[Watcher]:
     with tqdm(unit="step", disable=None, leave=False) as bar:
 
         def watch(update: Update) -> None:
@@ -102,12 +108,3 @@ def _progress_bar() -> Iterator[Watcher]:
             bar.update(update.done - bar.n)
 
         yield watch
-
-
-def _save(audio: Recording, source: files.AudioFile, path: Path, overwrite: bool) -> list[str]:
-    """Returns the report's lines on what saving changed."""
-    if audio is source.recording and files.can_copy(source, path):
-        files.copy(source, path, overwrite)
-        return []
-    gain = files.write(path, audio, source.properties, overwrite)
-    return [*files.losses(path, source.properties), *files.lowered(gain)]

@@ -1,17 +1,14 @@
-"""The options of `geodesic restore`, as the job takes them."""
+"""The options of `geodesic restore`, as the jobs take them."""
 
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..audio import files
-from ..audio.damage import TASKS
-from ..audio.labels import read_labels
 from ..core.errors import GeodesicError
-from ..core.tasks import Attachment, Setting, Task, Times
-from ..restore.diagnosis import Settings
+from ..core.tasks import Attachment, Task
 from ..restore.recipes import METHODS, Choices
 from .arguments import flag
+from .media import TASKS, Medium
 
 LABELLED = "times"
 """The setting that --labels adds to."""
@@ -30,23 +27,29 @@ def choices(args: Namespace) -> Choices:
     )
 
 
-def tasks(args: Namespace) -> list[Task]:
-    """The chosen tasks, if any. An option that none of them takes is a mistake, and is refused."""
-    chosen = [TASKS[name] for name in dict.fromkeys(args.task or ())]
-    taken = {option for task in chosen or TASKS.values() for option in _options(task)}
-    for task in TASKS.values():
+def tasks(args: Namespace, medium: Medium) -> list[Task]:
+    """The medium's chosen tasks, if any. An option that none of them takes is refused."""
+    chosen = [TASKS[name] for name in dict.fromkeys(args.task or ()) if name in medium.tasks]
+    taken = {option for task in chosen or medium.tasks.values() for option in _options(task)}
+    for task in medium.tasks.values():
         for option in sorted(_options(task) - taken):
             if getattr(args, option) is not None:
                 raise GeodesicError(f"--{option} belongs to --task {task.name}. Add that task.")
     return chosen
 
 
-def settings(args: Namespace) -> Settings:
-    """Every task's typed settings, with the files that they name read."""
-    return {
-        name: {setting.name: _value(setting, args) for setting in task.describe.settings}
-        for name, task in TASKS.items()
-    }
+def typed_for(args: Namespace, medium: Medium) -> list[str]:
+    """The given tasks and options that only this medium has, as they are typed."""
+    own = {*medium.options}.union(*map(_options, medium.tasks.values()))
+    return [
+        *(f"--task {name}" for name in args.task or () if name in medium.tasks),
+        *(f"--{option}" for option in sorted(own) if getattr(args, option) is not None),
+    ]
+
+
+def is_implied(args: Namespace, task: Task) -> bool:
+    """Whether one of the task's own options is given."""
+    return any(getattr(args, option) is not None for option in _options(task))
 
 
 def given(args: Namespace, kind: type) -> dict[str, Any]:
@@ -58,24 +61,9 @@ def given(args: Namespace, kind: type) -> dict[str, Any]:
 
 def inputs(args: Namespace) -> list[Path]:
     """The files that are read besides IN."""
-    return [*given(args, Attachment).values(), *filter(None, [args.labels])]
+    return [*given(args, Attachment).values(), *filter(None, [args.labels, args.first_guess])]
 
 
 def _options(task: Task) -> set[str]:
     own = task.describe.settings
     return {flag(setting) for setting in own} | {"labels" for s in own if s.name == LABELLED}
-
-
-def _value(setting: Setting, args: Namespace) -> Any:
-    value = getattr(args, flag(setting))
-    if isinstance(setting, Times):
-        labels = [read_labels(args.labels)] if args.labels and setting.name == LABELLED else []
-        if not all(map(str.strip, texts := [*labels, *(value or [])])):
-            raise GeodesicError(
-                f"The --labels file or a --{flag(setting)} is empty. "
-                "Leave it out to have the damage found."
-            )
-        return "\n".join(texts) or None
-    if value and isinstance(setting, Attachment):
-        return files.read_response(value) if setting.is_response else files.read(value).recording
-    return value

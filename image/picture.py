@@ -45,6 +45,8 @@ class Picture:
     """(3, height, width) on the CPU, from 0 to 1. Never changed in place."""
     alpha: Tensor | None = None
     """(1, height, width). It is carried along, and no model sees it."""
+    hidden: Tensor | None = None
+    """The pixels before `bled`, from which `channels` takes those that are transparent."""
 
     @classmethod
     def of(cls, channels: Tensor) -> Self:
@@ -62,14 +64,26 @@ class Picture:
     @property
     def channels(self) -> Tensor:
         """The picture as RGB or RGBA, (3 or 4, H, W)."""
-        return self.pixels if self.alpha is None else torch.cat([self.pixels, self.alpha])
+        if self.alpha is None:
+            return self.pixels
+        own = self.pixels if self.hidden is None else self.pixels.where(self.alpha > 0, self.hidden)
+        return torch.cat([own, self.alpha])
+
+    def bled(self) -> "Picture":
+        """Continue the visible colours under the transparent pixels, for the time of a repair.
+
+        What hides there is usually black, and any filter would draw it in as a dark fringe.
+        """
+        alpha = self.alpha
+        if alpha is None or self.hidden is not None or alpha.all() or not alpha.any():
+            return self
+        return Picture(fill_smoothly(self.pixels, (alpha > 0).float()), alpha, self.pixels)
 
     def with_pixels(self, pixels: Tensor) -> "Picture":
         """Return a picture of other `pixels` under the same alpha, which is resized to fit."""
-        alpha = self.alpha
-        if alpha is not None and size_of(pixels) != self.size:
-            alpha = resize(alpha, size_of(pixels)).clamp(0, 1)
-        return Picture(pixels, alpha)
+        if self.alpha is None or size_of(pixels) == self.size:
+            return Picture(pixels, self.alpha, self.hidden)
+        return Picture(pixels, resize(self.alpha, size_of(pixels)).clamp(0, 1))
 
 
 def size_of(pixels: Tensor) -> Size:

@@ -1,40 +1,103 @@
 """DescribeDamage: a measurement from damaged audio or a damaged picture, with no clean copy."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from comfy_api.latest import io
+from torch import Tensor
 
 from ..audio import measurement as audio
-from ..audio.recording import RATES
-from ..core.tasks import Task
+from ..audio.recording import RATES, Recording
+from ..core.errors import GeodesicError
+from ..core.findings import Finding
+from ..core.tasks import Stage, Task
+from ..image import degradation as image
 from ..image.damage.likeness.distances import Likeness
-from ..restore.diagnosis import GAPS, diagnose, examine, explain
-from .sockets import CATEGORY, Measured, MeasurementSocket, join_reports, source_input
+from ..image.picture import Picture, resize, size_of
+from ..restore.diagnosis import GAPS, diagnose, examine
+from ..restore.picture_diagnosis import describe
+from .sockets import (
+    CATEGORY,
+    Measured,
+    MeasurementSocket,
+    for_each,
+    join_reports,
+    masks,
+    pictures,
+    recordings,
+    source_input,
+)
 from .tasks import TASKS, chosen, task_inputs
 from .widgets import number
 
-AUTO = "auto"
+AUTO, MASK = "auto", "mask"
 MENU = {AUTO: (GAPS, GAPS.describe)} | {task.node_name: (task, task.describe) for task in TASKS}
 """`AUTO` looks for every kind of damage to audio, and has the settings of gaps."""
 RATE_HELP = (
     "Audio: the result's sample rate in Hz. The band that a higher one makes room for is filled. "
     "0 keeps the input's."
 )
+GUESS_HELP = (
+    "Another node's repair of the source, such as an upscaler's. It is refined, and made to agree "
+    "with what was measured."
+)
 
 
-def _described(
-    item: Any, task: Task, values: dict[str, Any], is_auto: bool, rate: int
+def _audio(
+    item: audio.Measurement, task: Task, values: dict[str, Any], is_auto: bool, rate: int
+) -> tuple[Measured, str]:
+    diagnosis = diagnose(item.observed, [] if is_auto else [task], {task.name: values}, rate=rate)
+    return diagnosis.explain(item), diagnosis.report
+
+
+def _picture(
+    item: image.Measurement, task: Task, values: dict[str, Any], mask: Tensor | None
 ) -> tuple[Measured, str]:
     """A picture that a network judges is a reference, and takes the measurement's place."""
-    if isinstance(item, audio.Measurement):
-        tasks = [] if is_auto else [task]
-        diagnosis = diagnose(item.observed, tasks, {task.name: values}, rate=rate)
-        return diagnosis.explain(item), diagnosis.report
-    finding = examine(item.observed, task, **values)
-    if isinstance(finding.degradation, Likeness):
-        return finding.degradation, finding.report
-    measurement = explain(item, finding)
-    return measurement, f"{finding.report} Noise: {255 * measurement.noise:.1f} of 255."
+    if task.stage is Stage.ANALYSIS:
+        finding: Finding[Any] = examine(item.observed, task, **values)
+        return finding.chain[0], finding.report
+    if MASK not in values:
+        item = replace(item, observed=_cut_out(item.observed, mask))
+    return describe(item, task, **values)
+
+
+def _cut_out(picture: Picture, mask: Tensor | None) -> Picture:
+    """Load Image sends transparency through its MASK, which is 64×64 zeros if there is none."""
+    if mask is None or not mask.any():
+        return picture
+    if size_of(mask) != picture.size:
+        (height, width), (own_height, own_width) = size_of(mask), picture.size
+        if abs(height * own_width / (width * own_height) - 1) > image.SHAPE_TOLERANCE:
+            raise GeodesicError(
+                f"The mask is {width}×{height} and the picture {own_width}×{own_height}. For this "
+                "task it is the picture's transparency, so wire its own MASK, or none."
+            )
+        mask = resize(mask, picture.size)
+    return Picture(picture.pixels, (1 - mask[None]).clamp(0, 1))
+
+
+def _guesses(first_guess: Any) -> Sequence[Recording | Picture | None]:
+    if first_guess is None:
+        return [None]
+    return pictures(first_guess) if isinstance(first_guess, Tensor) else recordings(first_guess)
+
+
+def _guessed(item: Measured, guess: Recording | Picture | None) -> Measured:
+    match item, guess:
+        case _, None:
+            return item
+        case audio.Measurement() as heard, Recording() as recording:
+            return heard.guessed(recording)
+        case image.Measurement() as seen, Picture() as picture:
+            return replace(seen, guess=picture.bled())
+        case Likeness(), _:
+            raise GeodesicError("This task makes a new picture from noise. Unwire first_guess.")
+    has, needs = ("audio", "a picture") if isinstance(guess, Recording) else ("a picture", "audio")
+    raise GeodesicError(
+        f"The source is {needs}, and first_guess is {has}. Wire a repair of the source."
+    )
 
 
 class DescribeDamage(io.ComfyNode):
@@ -62,14 +125,27 @@ class DescribeDamage(io.ComfyNode):
                 ),
                 *task_inputs(MENU, "What is wrong. auto finds what is clearly damage in audio."),
                 number("rate", 0, 0, RATES[-1], RATE_HELP, optional=True),
+                io.MultiType.Input(
+                    "first_guess", [io.Audio, io.Image], optional=True, tooltip=GUESS_HELP
+                ),
             ],
             outputs=[MeasurementSocket.Output("measurement"), io.String.Output("report")],
         )
 
     @classmethod
-    def execute(cls, source: Any, task: dict[str, Any], rate: int = 0, **wires: Any) -> Any:
-        items = chosen(MENU, source, task, wires)
-        is_auto = task["task"] == AUTO
-        described = [_described(item, own, values, is_auto, rate) for item, own, _, values in items]
-        results, reports = zip(*described, strict=True)
-        return io.NodeOutput(results, join_reports(reports))
+    def execute(
+        cls, source: Any, task: dict[str, Any], rate: int = 0, first_guess: Any = None, **wires: Any
+    ) -> Any:
+        items = list(chosen(MENU, source, task, wires))
+        wired = [None] if wires.get(MASK) is None else masks(wires[MASK])
+        own_masks = for_each(wired, len(items), MASK)
+        guesses = for_each(_guesses(first_guess), len(items), "first_guess")
+        results, reports = [], []
+        for (item, own, _, values), mask, guess in zip(items, own_masks, guesses, strict=True):
+            if isinstance(item, audio.Measurement):
+                measured, report = _audio(item, own, values, task["task"] == AUTO, rate)
+            else:
+                measured, report = _picture(item, own, values, mask)
+            results.append(_guessed(measured, guess))
+            reports.append(report)
+        return io.NodeOutput(tuple(results), join_reports(reports))

@@ -126,10 +126,11 @@ class GuidedSampler(io.ComfyNode):
         # Here, and only here, ComfyUI gives a dynamic input's values together with their keys.
         settings["method"] = {name: value for name, (value, _) in settings["method"].items()}
         choices = choices_of(**settings, is_prompted="positive" in inputs)
-        firsts = (terms[0] for terms in inputs["loss"])
-        if all(
-            isinstance(t, Term) and not music.needs_prior(t.measurement, choices, rate)
-            for t in firsts
+        if not any(
+            music.needs_prior(terms[0].measurement, choices, rate)
+            if isinstance(terms[0], Term)
+            else images.needs_prior(terms, choices)
+            for terms in inputs["loss"]
         ):
             return []
         return [name for name in MODEL_INPUTS if name in inputs and inputs[name] is None]

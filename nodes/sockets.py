@@ -54,12 +54,20 @@ def recordings(value: dict[str, Any] | None, check: bool = True) -> list[Recordi
     return [item.checked() if check else item for item in items]
 
 
+def pictures(value: Tensor) -> list[Picture]:
+    return [Picture.of(item.cpu().float().movedim(-1, 0)) for item in value]
+
+
+def masks(value: Tensor) -> list[Tensor]:
+    return list(value.cpu().float().reshape(-1, *value.shape[-2:]))
+
+
 def measurements(source: Any) -> Sequence[Measured]:
     """AUDIO and IMAGE are measurements with no damage yet."""
     if isinstance(source, tuple):
         return source
     if isinstance(source, Tensor):
-        return [image.Measurement(Picture.of(i.cpu().float().movedim(-1, 0))) for i in source]
+        return [image.Measurement(picture) for picture in pictures(source)]
     return [audio.Measurement(recording) for recording in recordings(source)]
 
 

@@ -12,7 +12,7 @@ from ..core.tasks import Attachment, Network, Number, Operation, Setting, Task
 from ..image import damage as image
 from ..image.damage.likeness.distances import Likeness
 from .host.folders import network_folder
-from .sockets import Measured, for_each, measurements, recordings
+from .sockets import Measured, for_each, masks, measurements, recordings
 from .widgets import FIND, input_for
 
 TASKS = [*audio.TASKS.values(), *image.TASKS.values()]
@@ -37,7 +37,7 @@ def chosen(
 ) -> Iterator[tuple[Any, Task, Operation, dict[str, Any]]]:
     """Each item of the batch, with the chosen task and operation, and its settings' values."""
     items, (task, operation) = measurements(source), menu[widgets["task"]]
-    _require_medium(items[0], task, widgets["task"])
+    _require_medium(items[0], menu, widgets["task"])
     inputs = wires | widgets
     columns = {
         s.name: for_each(_values(s, inputs.get(s.name)), len(items), s.name)
@@ -59,19 +59,21 @@ def _values(setting: Setting, value: Any) -> Sequence[Any]:
         case Attachment(kind="audio"):
             return recordings(value, check=False)
         case Attachment(kind="mask"):
-            return list(value.cpu().reshape(-1, *value.shape[-2:]))
+            return masks(value)
     return [value]
 
 
-def _require_medium(measured: Measured, task: Task, name: str) -> None:
+def _require_medium(measured: Measured, menu: Menu, name: str) -> None:
     if isinstance(measured, Likeness):
         raise GeodesicError(
             "Nothing can follow a task that a network judges. Give each task its own TaskLoss, "
             "and join them through add_to."
         )
     is_audio = isinstance(measured, Measurement)
-    if is_audio != (task in audio.TASKS.values()):
+    suited = [key for key, (task, _) in menu.items() if is_audio == (task in audio.TASKS.values())]
+    if name not in suited:
         has, needs = ("audio", "a picture") if is_audio else ("a picture", "audio")
         raise GeodesicError(
-            f"The task '{name}' is for {needs}, and the source is {has}. Choose another."
+            f"The task '{name}' is for {needs}, and the source is {has}. "
+            f"Choose from {', '.join(suited)}."
         )

@@ -1,16 +1,18 @@
 """What restoration needs of a model. The command and ComfyUI each supply one."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from torch import Tensor
 
-from ..audio.guide.mel_guide import MelCodec
-from ..audio.guide.wave_guide import WaveCodec
 from ..guidance.loop import Denoiser
 from ..guidance.schedule import Level
 
-AudioCodec = MelCodec | WaveCodec
+if TYPE_CHECKING:  # A picture's job would wait over a second for the audio code.
+    from ..audio.guide.mel_guide import MelCodec
+    from ..audio.guide.wave_guide import WaveCodec
+
+AudioCodec: TypeAlias = "MelCodec | WaveCodec"
 Codec_co = TypeVar("Codec_co", covariant=True)
 
 

@@ -14,8 +14,7 @@ from ..image.picture import Picture, Size
 from ..priors.prior import Prior
 from . import starts
 from .recipes import Choices, Recipe
-from .report import NO_MODEL
-from .sampling import Restoration, Sampler, Watcher, unwatched
+from .sampling import NO_MODEL, Restoration, Sampler, Watcher, unwatched
 
 NOTHING_TO_REPAIR = "Nothing to repair: the picture is unchanged."
 MOST_WHOLE_PIXELS = 2048**2

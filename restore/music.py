@@ -26,7 +26,7 @@ from . import report, retrieval, starts
 from .check import Verdict, is_checkable, judge
 from .recipes import Choices, Recipe
 from .rendering import Renderings, renderings, sources
-from .sampling import Restoration, Sampler, Update, Watcher, unwatched
+from .sampling import NO_MODEL, Restoration, Sampler, Update, Watcher, unwatched
 from .trial import Trial
 from .walk import plan_estimates, plan_windows, walk
 
@@ -106,7 +106,7 @@ def _at_one_rate(
         restored, sampler, verdict = _by_estimate(measurement, choices, watch), None, []
     notes += verdict
     if sampler is None:
-        return Restoration(restored, damage, [*notes, report.NO_MODEL])
+        return Restoration(restored, damage, [*notes, NO_MODEL])
     return sampler.finish(restored, damage, "window", *notes)
 
 

@@ -11,7 +11,6 @@ from .check import Comparison, Verdict
 from .trial import lost_bands
 
 NOTHING_TO_REPAIR = "Nothing to repair: the audio is unchanged."
-NO_MODEL = "Repaired without a model."
 FIRST_GUESS = "The first guess, made to agree with what was measured, is the estimate."
 BEYOND_THE_PRIOR = (
     "This model stops at 8 kHz, so the band above is continued from the one below, with no prior. "

@@ -16,6 +16,8 @@ from .recipes import Recipe
 
 Medium = TypeVar("Medium")
 
+NO_MODEL = "Repaired without a model."
+
 
 class Update(NamedTuple):
     """A report of progress: `done` of the whole job's `total` passes through the denoiser.

@@ -1,7 +1,6 @@
 """Audio files, read and written so that nothing but the repair changes."""
 
 from .containers import SUFFIXES
-from .drafts import draft_of, require_free
 from .properties import Properties
 from .reading import AudioFile, read, read_response
 from .retiming import retimed
@@ -13,13 +12,11 @@ __all__ = [
     "Properties",
     "can_copy",
     "copy",
-    "draft_of",
     "losses",
     "lowered",
     "read",
     "read_response",
     "rehearse",
-    "require_free",
     "retimed",
     "write",
 ]

@@ -10,9 +10,10 @@ import av
 import numpy as np
 import soundfile
 
+from ...core import drafts
 from ...core.errors import GeodesicError
 from ..recording import Recording
-from . import containers, drafts, speakers
+from . import containers, speakers
 from .demuxed import opened
 from .encoding import Encoding
 from .probing import source_of

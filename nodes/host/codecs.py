@@ -21,23 +21,25 @@ from .native import MelVae
 
 SMALL_FORMATS = ("SD15",)
 """Latent formats of models trained at 512 pixels; the others' is taken as 1024."""
+AUDIO_LOADERS = "Load AudioLDM2 or MusicLDM, or Load Checkpoint with Stable Audio Open or ACE-Step"
+IMAGE_LOADERS = "Load Checkpoint with SD 1.5, SDXL or Flux, or Load Pixel-Space Model"
 
 
 def audio_codec(model: Any, vae: Any) -> AudioCodec:
     _require_matching(model, vae)
     if isinstance(vae, MelVae):
         return _mel_codec(model, vae)
-    if vae.latent_dim != 1 and not isinstance(vae.first_stage_model, MusicDCAE):
-        raise _mismatch(vae, "audio", "AudioLDM2, Stable Audio Open or ACE-Step")
+    if not _is_for_audio(vae):
+        raise _mismatch(vae, "audio", AUDIO_LOADERS)
     if vae.output_channels != 2:
-        raise _mismatch(vae, "stereo audio", "AudioLDM2, Stable Audio Open or ACE-Step")
+        raise _mismatch(vae, "stereo audio", AUDIO_LOADERS)
     return WaveCodec(*_maps(model, vae), vae.audio_sample_rate, vae.downscale_ratio)
 
 
 def image_codec(model: Any, vae: Any) -> ImageCodec:
     _require_matching(model, vae)
     if isinstance(vae, MelVae) or (vae.latent_dim, vae.output_channels) != (2, 3):
-        raise _mismatch(vae, "still pictures", "SD 1.5, SDXL, Flux or a pixel-space model")
+        raise _mismatch(vae, "still pictures", IMAGE_LOADERS)
     if isinstance(checkpoint := getattr(model.model, "checkpoint", None), PixelCheckpoint):
         return checkpoint.codec(model.load_device)
     is_small = type(model.get_model_object("latent_format")).__name__ in SMALL_FORMATS
@@ -50,14 +52,31 @@ def image_codec(model: Any, vae: Any) -> ImageCodec:
     )
 
 
-def _mismatch(vae: Any, medium: str, models: str) -> GeodesicError:
-    name = type(vae.first_stage_model).__name__
-    return GeodesicError(f"The task needs a VAE for {medium}, which {name} is not. Use {models}.")
+def _mismatch(vae: Any, needed: str, loaders: str) -> GeodesicError:
+    return GeodesicError(
+        f"The task needs a model for {needed}, and the one that is wired is for {_medium(vae)}. "
+        f"Use {loaders}, or unwire model and vae to repair without one."
+    )
+
+
+def _medium(vae: Any) -> str:
+    """Say in plain words what a VAE encodes."""
+    if isinstance(vae, MelVae):
+        return "music"
+    if _is_for_audio(vae):
+        return "stereo audio" if vae.output_channels == 2 else "another kind of audio or data"
+    if vae.latent_dim == 2:
+        return "pictures" if vae.output_channels == 3 else "another kind of picture or data"
+    return "video or 3D"
+
+
+def _is_for_audio(vae: Any) -> bool:
+    return vae.latent_dim == 1 or isinstance(vae.first_stage_model, MusicDCAE)
 
 
 def _require_matching(model: Any, vae: Any) -> None:
     if vae is None or vae.first_stage_model is None:
-        raise GeodesicError("The checkpoint has no VAE. Load one with VAELoader.")
+        raise GeodesicError("The checkpoint has no VAE. Load one with Load VAE.")
     channels = model.get_model_object("latent_format").latent_channels
     if vae.latent_channels != channels:
         raise GeodesicError(

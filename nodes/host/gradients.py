@@ -126,11 +126,11 @@ def recomputed(function: Stage, network: nn.Module) -> Stage:
     return partial(_Recomputed.apply, function, network)
 
 
-def refusal(network: nn.Module, cause: str) -> GeodesicError:
+def refusal(part: str, cause: str) -> GeodesicError:
     return GeodesicError(
-        f"{type(network).__name__} gives no gradients ({cause}), so it cannot be guided this way. "
-        "If it is the diffusion model, turn through_model off and avoid ditto and freedom; "
-        "otherwise choose another model."
+        f"The {part} gives no gradients ({cause}), so it cannot be guided this way. If it is the "
+        "diffusion model, turn through_model off and avoid ditto and freedom; otherwise choose "
+        "another model."
     )
 
 
@@ -155,7 +155,7 @@ def call(
     with _recording(networks, overwrites):
         result = function(entry.clone()).float()
     if not result.requires_grad:
-        raise refusal(networks[0], "it runs under no_grad")
+        raise refusal("VAE", "it runs under no_grad")
     return _with_loss_scaling(entry, result)
 
 

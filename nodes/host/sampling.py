@@ -83,7 +83,7 @@ def patched(
         def run(host_model: Any, *_: Any, **__: Any) -> Tensor:
             reload = partial(memory.load, guider, vae, noise.shape, through)
             reload()
-            with torch.inference_mode(False), torch.no_grad(), _explained(guider.inner_model):
+            with torch.inference_mode(False), torch.no_grad(), _explained():
                 denoise, levels = _denoiser(guider.inner_model, host_model, sigmas, extra_args)
                 seed = extra_args.get("seed") or 0
                 call = Call(denoise, levels, noise.clone(), latent.clone(), seed, show, reload)
@@ -118,7 +118,7 @@ def _denoiser(
     def require_gradient(module: Any, inputs: Any, output: Any) -> None:
         # x̂ mixes x with this output, so it would have a gradient, and a wrong one, regardless.
         if isinstance(output, Tensor) and not output.requires_grad:
-            raise gradients.refusal(network, "it runs under no_grad")
+            raise gradients.refusal("diffusion model", "it runs under no_grad")
 
     def denoise(x: Tensor, level: Level) -> Tensor:
         model_management.throw_exception_if_processing_interrupted()
@@ -136,7 +136,7 @@ def _denoiser(
 
 
 @contextmanager
-def _explained(model: Any) -> Iterator[None]:
+def _explained() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
@@ -147,7 +147,7 @@ def _explained(model: Any) -> Iterator[None]:
             ) from None
         if any(sign in str(error) for sign in _NO_BACKWARD):
             raise GeodesicError(
-                f"{type(model).__name__} or its VAE gives no gradients ({error}). Turn "
+                f"The model or its VAE gives no gradients ({error}). Turn "
                 "through_model off, start ComfyUI with --use-pytorch-cross-attention, or choose "
                 "another model."
             ) from error

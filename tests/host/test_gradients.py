@@ -246,7 +246,7 @@ def test_the_users_model_is_left_as_it_was(inside):
     assert all(weight.grad is None for weight in model.model.parameters())
 
 
-@pytest.mark.parametrize(("part", "name"), [("model", "UNetModel"), ("vae", "AutoencoderKL")])
+@pytest.mark.parametrize(("part", "name"), [("model", "diffusion model"), ("vae", "VAE")])
 def test_a_network_without_gradients_is_refused_by_name(inside, monkeypatch, part, name):
     model, vae, _ = load("sd 1.5")
     network = model.model.diffusion_model if part == "model" else vae.first_stage_model.decoder

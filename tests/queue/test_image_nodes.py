@@ -130,3 +130,49 @@ def test_the_published_ddpm_gives_the_same_picture_in_a_node_as_outside(job, ser
     terms = [Term(Measurement(small).degraded_by(Grey()))]
     outside = restore(terms, pixel_prior(PixelCheckpoint(ddpm_folder)), Choices(steps=10)).result
     torch.testing.assert_close(ours[0].movedim(-1, 0), outside.pixels, atol=0.01, rtol=0)
+
+
+def test_a_cut_out_from_load_image_comes_back_as_one_with_no_fringe(job, server):
+    colour = 200, 180, 160
+    cut_out = Image.new("RGBA", (56, 40))
+    cut_out.paste((*colour, 255), (12, 8, 40, 30))
+    cut_out.save(server.base / "input/cut-out.png")
+    cut_out.convert("RGB").save(server.base / "input/opaque.png")
+    clear, opaque = (job.add("LoadImage", image=name) for name in ("cut-out.png", "opaque.png"))
+    joined = job.add("JoinImageWithAlpha", image=clear, alpha=clear.out(1))
+    enlarge = {"kind": "DescribeDamage", "task": "image super-resolution"}
+    filled = job.add("DescribeDamage", source=clear, task="inpainting", mask=clear.out(1))
+    losses = [
+        job.loss(clear, **enlarge, mask=clear.out(1)),
+        job.loss(joined, **enlarge),
+        job.loss(opaque, **enlarge, mask=opaque.out(1)),
+        job.loss(filled, **enlarge, mask=clear.out(1)),
+    ]
+    by_mask, by_join, *solid = job.tensors(
+        *(job.add("GuidedSampler", loss=x).out(1) for x in losses)
+    )
+    assert [result.shape for result in solid] == [(1, 80, 112, 3)] * 2
+    for [result] in (by_mask, by_join):
+        assert (result[0, 0, 3], round(result[40, 50, 3].item(), 3)) == (0, 1)
+        assert (255 * result[result[..., 3] > 0][:, :3] - torch.tensor(colour)).abs().max() < 2
+
+
+def test_each_item_has_its_own_first_guess_of_its_own_medium(job, photo):
+    mask = torch.zeros(1, *photo.size)
+    mask[:, 20:40, 20:40] = 1
+    other = Picture(photo.pixels.where(mask == 0, 1 - photo.pixels))
+    hole = {"task": "inpainting", "mask": job.tensor(mask).out(2)}
+    both = job.image(photo, photo)
+    loss = job.loss(both, "DescribeDamage", **hole, first_guess=job.image(photo, other))
+    [restored] = job.tensors(job.add("GuidedSampler", loss=loss).out(1))
+    for result, guess in zip(restored.movedim(-1, 1), (photo, other), strict=True):
+        assert (result - guess.pixels).abs().mean() < 0.01
+
+    sound = job.tensor(torch.zeros(1, 1, 8000))
+    with pytest.raises(WorkflowError, match="source is a picture, and first_guess is audio"):
+        job.texts(job.add("DescribeDamage", source=both, **hole, first_guess=sound).out(1))
+
+
+def test_a_picture_on_an_audio_task_is_told_the_tasks_that_suit_it(job, photo):
+    with pytest.raises(WorkflowError, match="Choose from inpainting, image super-resolution"):
+        job.texts(job.add("DescribeDamage", source=job.image(photo), task="auto").out(1))

@@ -60,7 +60,7 @@ def test_a_native_model_asks_for_its_prompt(job, song, photo):
 def test_a_model_of_the_wrong_medium_is_refused_by_name(job, song, photo):
     guidance, prompts = wire(job, "sd 1.5", song, photo)
     guidance["loss"] = job.loss(job.audio(song))
-    with pytest.raises(WorkflowError, match="VAE for audio, which AutoencoderKL is not"):
+    with pytest.raises(WorkflowError, match=r"is wired is for pictures\. Use Load AudioLDM2"):
         job.losses(job.add("GuidedSampler", **guidance, **prompts))
 
 

@@ -28,7 +28,7 @@ from geodesic_guidance.core.errors import GeodesicError
 from geodesic_guidance.evaluate.opinion import MARGIN_SECONDS, mos
 from geodesic_guidance.priors import hub
 from geodesic_guidance.priors.music import MusicCheckpoint
-from geodesic_guidance.restore.report import NO_MODEL
+from geodesic_guidance.restore.sampling import NO_MODEL
 
 from .command import restore
 

@@ -170,7 +170,8 @@ def restore_photo(graph: Graph) -> None:
     """Load a photo, open its Mask Editor, paint over the scratches, and press Run.
 
     Unpainted pixels come back unchanged. Describe Damage also deblurs, enlarges and colourises, and
-    several can be chained. Any SD 1.5, SDXL or Flux model will do.
+    several can be chained. For those tasks the mask is the photo's transparency, so a cut-out stays
+    one. Any SD 1.5, SDXL or Flux model will do.
     """
     graph.group("Load")
     photo = graph.add("LoadImage", image="photo.png")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...core.errors import GeodesicError
+from .errors import GeodesicError
 
 
 def require_free(path: Path, overwrite: bool) -> None:

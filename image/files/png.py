@@ -1,0 +1,76 @@
+"""PNG files. Pillow writes no colour of 16 bits, and drops the chunks that it does not know."""
+
+import os
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL.PngImagePlugin import putchunk
+
+from .properties import Chunk, Properties, Samples
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
+"""The header's code for each number of channels."""
+OF_THE_PIXELS = b"IHDR PLTE IDAT tRNS bKGD sBIT hIST iCCP iDOT acTL fcTL fdAT".split()
+"""These chunks depend on how the pixels are stored, so they are made anew or left out."""
+TEXTS = (b"tEXt", b"zTXt", b"iTXt")
+XMP_HEADER = b"XML:com.adobe.xmp" + bytes(5)
+UP_FILTER = 2
+"""Each row is stored as its difference from the one above."""
+INCHES_A_METRE = 1 / 0.0254
+CHECKSUM_BYTES = 4
+
+
+def read_metadata(path: Path) -> Iterator[Chunk]:
+    """Yield the chunks that stay true when the pixels change."""
+    with path.open("rb") as file:
+        file.seek(len(SIGNATURE))
+        while len(header := file.read(8)) == 8:
+            length, name = struct.unpack(">I4s", header)
+            if name == b"IEND":
+                break
+            if name in OF_THE_PIXELS:
+                file.seek(length, os.SEEK_CUR)
+            else:
+                yield name, file.read(length)
+            file.seek(CHECKSUM_BYTES, os.SEEK_CUR)
+
+
+def has_text(like: Properties) -> bool:
+    """Whether it has text that only a PNG can hold, such as a ComfyUI workflow."""
+    return any(name in TEXTS and not data.startswith(XMP_HEADER) for name, data in like.chunks)
+
+
+def write(file: BinaryIO, samples: Samples, like: Properties) -> None:
+    height, width, channels = samples.shape
+    header = struct.pack(">IIBB3x", width, height, 8 * samples.itemsize, COLOUR_TYPES[channels])
+    file.write(SIGNATURE)
+    putchunk(file, b"IHDR", header)
+    if like.profile:
+        putchunk(file, b"iCCP", b"ICC Profile\0\0" + zlib.compress(like.profile))
+    for name, data in like.chunks or _converted_metadata(like):
+        putchunk(file, name, data)
+    putchunk(file, b"IDAT", _compressed(samples))
+    putchunk(file, b"IEND")
+
+
+def _converted_metadata(like: Properties) -> Iterator[Chunk]:
+    if like.exif:
+        yield b"eXIf", like.exif
+    if like.xmp:
+        yield b"iTXt", XMP_HEADER + like.xmp
+    if like.dpi:
+        yield b"pHYs", struct.pack(">II?", *(round(n * INCHES_A_METRE) for n in like.dpi), True)
+
+
+def _compressed(samples: Samples) -> bytes:
+    """A photograph has runs and no longer repeats, so searching for those only takes time."""
+    big_endian = np.ascontiguousarray(samples, samples.dtype.newbyteorder(">"))
+    rows = big_endian.reshape(len(samples), -1).view(np.uint8)
+    filtered = np.insert(np.diff(rows, axis=0, prepend=np.uint8(0)), 0, UP_FILTER, axis=1)
+    compressor = zlib.compressobj(strategy=zlib.Z_RLE)
+    return compressor.compress(filtered.data) + compressor.flush()
