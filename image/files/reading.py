@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import av
 import numpy as np
@@ -128,16 +129,15 @@ def _deep_samples(image: Image.Image, path: Path, properties: Properties) -> Sam
     """Pillow cuts colour to 8 bits, so FFmpeg decodes it."""
     if isinstance(image, TiffImageFile) and image.tag_v2.get(Tag.ExtraSamples) == PREMULTIPLIED:
         raise GeodesicError(f"{path} has premultiplied alpha. Save it as PNG, or with plain alpha.")
+    decoder = cast(av.VideoCodecContext, av.CodecContext.create(properties.format.lower(), "r"))
     try:
-        decoder = av.CodecContext.create(properties.format.lower(), "r")
-        [frame] = decoder.decode(av.Packet(path.read_bytes()))  # type: ignore[attr-defined]
+        [frame] = decoder.decode(av.Packet(path.read_bytes()))
     except av.FFmpegError as error:
         raise _unreadable(path) from error
-    [plane, *others] = frame.planes
-    if others:  # A TIFF may store one channel after another.
-        [plane] = (frame := frame.reformat(format="rgba64le")).planes
-    order = ">" if frame.format.is_big_endian else "<"
-    rows = np.frombuffer(plane, f"{order}u2").reshape(frame.height, -1)
+    if len(frame.planes) > 1:  # A TIFF may store one channel after another.
+        frame = frame.reformat(format="rgba64le")
+    order, data = ">" if frame.format.is_big_endian else "<", memoryview(frame.planes[0])
+    rows: Samples = np.frombuffer(data, f"{order}u2").reshape(frame.height, -1)
     stored = len(frame.format.components)
     samples = rows[:, : frame.width * stored].reshape(frame.height, frame.width, stored)
     return samples[..., : (1 if properties.is_grey else 3) + image.has_transparency_data]

@@ -43,7 +43,7 @@ def write(file: BinaryIO, samples: Samples, like: Properties) -> None:
     given.load(like.exif)
     tags = _descriptive(given)
     differences = np.diff(samples, axis=1, prepend=samples.dtype.type(0))
-    ordered = differences.astype(samples.dtype.newbyteorder(tags.endian or ">"))
+    ordered = differences.astype(f"{tags.endian or '>'}u{samples.itemsize}")
     strip = zlib.compress(ordered.tobytes(), QUICKEST_LEVEL)
     across, down = like.dpi or (None, None)
     own = {
