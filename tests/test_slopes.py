@@ -10,6 +10,7 @@ from scipy import signal
 
 from geodesic_guidance.audio.damage.bandwidth.degradation import Bandwidth
 from geodesic_guidance.audio.damage.bandwidth.operations import find
+from geodesic_guidance.audio.damage.bandwidth.slope import detection
 from geodesic_guidance.audio.damage.bandwidth.slope.degradation import Slope
 from geodesic_guidance.audio.damage.bandwidth.slope.filters import Butterworth, OnePole
 from geodesic_guidance.audio.damage.bandwidth.slope.finding import DARK_SOLO, with_slopes
@@ -175,3 +176,15 @@ def test_a_dark_solo_keeps_the_band_under_its_cliff():
 def test_audio_too_short_to_measure_is_left_alone():
     audio = stored(band())
     assert profile(replace(audio, samples=audio.samples[:, : RATE // 10])) is None
+
+
+@pytest.mark.parametrize(("poles", "corner", "cliff"), [(2, 1000, 10_000), (4, 450, 16_000)])
+def test_a_filter_with_a_rival_explanation_needs_plain_evidence(poles, corner, cliff, monkeypatch):
+    """On middling evidence, dark piano through a starved codec would be raised by 50 dB."""
+    dull = signal.sosfilt(signal.butter(poles, corner, fs=RATE, output="sos"), band())
+    spectrum = profile(stored(low_pass(torch.tensor(dull), RATE, cliff).numpy()))
+    monkeypatch.setattr(detection, "PLAIN_EVIDENCE", 0)
+    found = detection.find_filters(spectrum, RATE)
+    assert found.low_pass
+    monkeypatch.setattr(detection, "PLAIN_EVIDENCE", found.evidence + 1)
+    assert detection.find_filters(spectrum, RATE).low_pass is None

@@ -113,10 +113,10 @@ def extend_bandwidth(graph: Graph) -> None:
 
 
 def remove_reverb(graph: Graph) -> None:
-    """Load a reverberant recording and press Run. The first run downloads AudioLDM2 (4.5 GB).
+    """Load a reverberant recording and press Run. AudioLDM2 runs only if you set keep to model.
 
     With the room's impulse response, wired from a second Load Audio to room, most of the reverb
-    goes. Without it the decay time is estimated, and the reverb is only reduced.
+    goes. Without it only the room's colouring is reduced, and dry audio is left alone.
     """
     _repair(graph, "reverb")
 

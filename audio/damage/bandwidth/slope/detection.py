@@ -11,7 +11,7 @@ from scipy.special import logsumexp, softmax
 
 from .filters import Array, Butterworth, HighPass, LowPass, OnePole, SincHighPass, gain_db
 from .prior import fitted
-from .profile import CENTRES, MIDDLE_BANDS, Profile
+from .profile import CENTRES, CODEC_HERTZ, MIDDLE_BANDS, Profile
 
 TREBLE_CORNERS = 500 * 2 ** (np.arange(-9, 25) / 6)
 BASS_CORNERS = 200 * 2 ** (np.arange(6) / 5)
@@ -29,6 +29,11 @@ TELEPHONE_HERTZ = 6000
 """A band that ends under this may be a telephone's, and is too narrow to show a gentle low-pass."""
 LEAST_EVIDENCE, LEAST_BASS_EVIDENCE = 2.0, 4.0
 """The least log Bayes factors that count. Much music has little bass, so the second is higher."""
+PLAIN_EVIDENCE = 10.0
+"""This one is beyond doubt. Undoing a filter that is not there does great harm, so it is required
+wherever something else could explain the spectrum."""
+DARK_HERTZ, BRIGHT_HERTZ = 600, 4200
+"""The quiet passages of intact music have been taken for filters with corners outside these."""
 NOTE_GROUPS, DEEP_BANDS = slice(2, 4), slice(0, 2)
 """Tonality is judged from 1 to 3 kHz, and the deep bass under 72 Hz."""
 SOLO_TONALITY, SOLO_BASS_DB = (0.43, 0.55), (4, 9)
@@ -80,9 +85,17 @@ def find_filters(profile: Profile, rate: int) -> Filters:
         return Filters(None, high, for_high) if is_thin else Filters()
     if low.poles > MOST_POLES or low.corner < LOWEST_CORNER:
         return Filters()
+    if _has_rival(low, profile) and for_low < PLAIN_EVIDENCE:
+        return Filters()
     if is_thin and for_low > 0:
         return Filters(low, high, for_low + for_high)
     return Filters(low, None, for_low) if for_low > LEAST_EVIDENCE else Filters()
+
+
+def _has_rival(low_pass: LowPass, profile: Profile) -> bool:
+    """Whether quiet, dark music or a starved codec would look much like this filter."""
+    is_starved = profile.has_cliff and profile.end < CODEC_HERTZ
+    return is_starved or not DARK_HERTZ < low_pass.corner < BRIGHT_HERTZ
 
 
 def _solo(profile: Profile) -> float:

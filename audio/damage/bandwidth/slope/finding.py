@@ -9,12 +9,10 @@ from ....degradation import Degradation
 from ....recording import Recording
 from ..degradation import Bandwidth
 from .degradation import Slope
-from .detection import LEAST_EVIDENCE, find_filters
+from .detection import LEAST_EVIDENCE, PLAIN_EVIDENCE, find_filters
 from .filters import HighPass, gain_db
 from .profile import CLIFF_SHARE, EDGES, profile
 
-PLAIN_EVIDENCE = 10.0
-"""A log Bayes factor that is beyond doubt."""
 FULL_BAND_HERTZ = 13_000
 """Nothing is invented above music that reaches so far."""
 STEEPEST_BASS_DB = 30
