@@ -84,6 +84,10 @@ class Degradation(ABC):
         """Return a mask, (1, H, W), of the pixels that it damages, or None if it damages all."""
         return None
 
+    def is_mask(self, size: Size) -> bool:
+        """Whether it only hides some pixels, and leaves all others as they were."""
+        return self.discards and self.lost(size) is not None
+
     def excerpt(self, box: Box, size: Size) -> Self:
         """Return the degradation as it acts on `box` alone, in an observed picture of `size`."""
         return self
@@ -179,8 +183,7 @@ class Measurement:
     @property
     def is_masked(self) -> bool:
         """Whether the damage only hides some pixels, and leaves all others as they were."""
-        size = self.observed.size
-        return all(d.discards and d.lost(size) is not None for d in self.degradations)
+        return all(d.is_mask(self.observed.size) for d in self.degradations)
 
     def excerpt(self, box: Box) -> "Measurement":
         """Return the measurement of `box` alone, which counts observed pixels."""
@@ -188,14 +191,15 @@ class Measurement:
         return Measurement(Picture(cut(self.observed.pixels, box)), parts, self.noise)
 
     def estimate(self) -> Tensor:
-        """Undo each degradation without a model, the last to strike first, or take the guess.
+        """Undo each degradation without a model, the last to strike first.
 
+        A guess takes the place of all that, once it is made to agree with the observed picture.
         The result's sides are whole multiples of the observed picture's, so it may need cropping.
         """
         if self.guess is not None:
             fits = self.guess.size == self.size
             guess = self.guess.pixels if fits else resize(self.guess.pixels, self.size)
-            return pad_to_multiple(guess, self.scale)
+            return self.put_back(pad_to_multiple(guess.clamp(0, 1), self.scale))
         pixels = self.observed.pixels
         for degradation in reversed(self.degradations):
             pixels = degradation.estimate(pixels, self.noise)
@@ -222,8 +226,9 @@ def _require_same_shape(guess: Size, observed: Size) -> None:
     rounding = 1 / min(*guess, *observed)
     if abs(guess[0] * observed[1] / (guess[1] * observed[0]) - 1) > SHAPE_TOLERANCE + rounding:
         raise GeodesicError(
-            f"The first guess is {guess[1]}×{guess[0]} and the picture {observed[1]}×{observed[0]}, "
-            "which is another shape. Make the guess from this picture, with no cropping or padding."
+            f"The first guess is {guess[1]}×{guess[0]} and the picture "
+            f"{observed[1]}×{observed[0]}, which is another shape. Make the guess from this "
+            "picture, with no cropping or padding."
         )
 
 

@@ -41,5 +41,7 @@ class PixelCheckpoint(Checkpoint):
             tile=int(torch.tensor(settings["sample_size"]).min()),
             is_pixels=True,
             highest_start=index.get("_highest_start", ImageCodec.highest_start),
+            highest_fill_start=index.get("_highest_fill_start", ImageCodec.highest_fill_start),
+            knows_colour=index.get("_knows_colour", ImageCodec.knows_colour),
             temperature=index.get("_temperature", ImageCodec.temperature),
         )

@@ -1,4 +1,4 @@
-"""Restoring a picture: estimate it, sample it tile by tile, and put the measured data back."""
+"""Restoring a picture: estimate it, sample it pass by pass, and put the measured data back."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,25 +7,19 @@ import torch
 from torch import Tensor
 
 from ..core.errors import GeodesicError
-from ..core.windows import Window, merge, plan
-from ..image.degradation import Measurement, crop, cut, scaled
+from ..image.degradation import Measurement, crop
 from ..image.guide.image_guide import ImageCodec, ImageGuide, Term
 from ..image.picture import Picture, Size
 from ..priors.prior import Prior
-from . import starts
+from . import picture_report, starts
+from .passes import Pass, Planner, canvas, lost_colour
 from .recipes import Choices, Recipe
-from .sampling import NO_MODEL, Restoration, Sampler, Watcher, unwatched
+from .sampling import NO_MODEL, Restoration, Sampler, Update, Watcher, unwatched
 
-NOTHING_TO_REPAIR = "Nothing to repair: the picture is unchanged."
 MOST_WHOLE_PIXELS = 2048**2
 """A picture that cannot be tiled may have so many pixels, since all are differentiated at once."""
-SMALLEST_OBSERVED_TILE = 8
-"""A tile spans at least so many observed pixels a side, however much they are enlarged."""
 MID_GREY = 0.5
 """A new picture has no estimate, and this level stands in for one."""
-
-Tile = tuple[Window, Window]
-"""A tile is a window over the observed picture's rows, and one over its columns."""
 
 
 def needs_prior(terms: Sequence[Term], choices: Choices) -> bool:
@@ -61,11 +55,12 @@ def restore(
     """Restore the first linear measurement or, with none, make a picture like the references."""
     linear = _linear(terms)
     if not needs_prior(terms, choices):
-        return Restoration(linear[0].observed, [], [NOTHING_TO_REPAIR])
+        return Restoration(linear[0].observed, [], [picture_report.NOTHING_TO_REPAIR])
     if prior is None:
         return _by_estimate(terms)
     codec = prior.codec
     recipe, side = recipe_on(codec, terms, choices), choices.tile or codec.tile
+    notes = [] if codec.knows_colour else _without_colour(terms, recipe.published, has_model=True)
     if recipe.published:
         terms = [_noiseless(term) for term in terms]
     findings = [line for term in terms for line in _describe(term)]
@@ -74,27 +69,79 @@ def restore(
         sampler = Sampler(prior, recipe, choices.seed, 1, watch)
         guide = whole_guide(terms, codec, recipe, choices.seed, side)
         pixels = guide.pixels(sampler.sample(guide))[0].cpu()
+    elif passes := Planner(terms, linear[0], codec, recipe, side).plan():
+        pixels, sampler = _run(passes, linear[0].estimate().clamp(0, 1), prior, choices.seed, watch)
+        notes += dict.fromkeys(each.note for each in passes if each.note)
     else:
-        tiles = _tiles(linear[0], side, everything=not recipe.keeps_measured)
-        sampler = Sampler(prior, recipe, choices.seed, len(tiles), watch)
-        pixels = _sample_tiles(terms, codec, tiles, sampler)
+        return _by_estimate(terms, *notes)
 
     if not linear:
         return sampler.finish(Picture(pixels.clamp(0, 1)), findings, "tile")
     first = linear[0]
-    pixels = first.put_back(pixels) if recipe.keeps_measured else pixels
-    restored = first.observed.with_pixels(crop(pixels, first.size).clamp(0, 1))
-    return sampler.finish(restored, findings, "tile")
+    restored = _finished(first, first.put_back(pixels) if recipe.keeps_measured else pixels)
+    if first.guess is not None and not recipe.from_noise:
+        notes.append(picture_report.USED_THE_GUESS)
+    elif first.guess is not None:
+        notes.append(picture_report.IGNORED_THE_GUESS)
+    change = picture_report.change(first, restored)
+    return sampler.finish(restored, findings, "tile", change, *notes)
 
 
-def _by_estimate(terms: Sequence[Term]) -> Restoration[Picture]:
+def _run(
+    passes: Sequence[Pass], pixels: Tensor, prior: Prior[ImageCodec], seed: int, watch: Watcher
+) -> tuple[Tensor, Sampler]:
+    """Make the passes in turn. Their samplers share one list of curves, and one count of progress.
+
+    Return the pixels, and the sampler that takes the most steps, to report on them all.
+    """
+    curves: list[list[float]] = []
+    done = 0
+
+    def count(update: Update) -> None:
+        nonlocal done
+        done += 1
+        watch(update._replace(done=done, total=total))
+
+    samplers = [Sampler(prior, each.recipe, seed, each.tiles, count, curves) for each in passes]
+    total = sum(s.windows * s.recipe.method.passes(len(s.levels) - 1) for s in samplers)
+    for each, sampler in zip(passes, samplers, strict=True):
+        pixels = each.run(pixels, sampler)
+    return pixels, max(samplers, key=lambda sampler: len(sampler.levels))
+
+
+def _by_estimate(terms: Sequence[Term], *notes: str) -> Restoration[Picture]:
     """Restore the picture with no model."""
     linear = _linear(terms)
     if len(linear) < len(terms):
         raise GeodesicError("Only a model can make a new picture. Wire model and vae.")
     first = linear[0]
-    pixels = crop(first.put_back(first.estimate().clamp(0, 1)), first.size).clamp(0, 1)
-    return Restoration(first.observed.with_pixels(pixels), _describe(terms[0]), [NO_MODEL])
+    notes += tuple(_without_colour(terms[:1], published=False, has_model=False))
+    if first.guess is not None:
+        notes += (picture_report.USED_THE_GUESS,)
+    restored = _finished(first, first.put_back(first.estimate().clamp(0, 1)))
+    outcome = [picture_report.change(first, restored), *notes, NO_MODEL]
+    return Restoration(restored, _describe(terms[0]), outcome)
+
+
+def _without_colour(terms: Sequence[Term], published: bool, has_model: bool) -> list[str]:
+    """Refuse to colourise where nothing can choose the colours. An experiment is only warned.
+
+    An experiment has the paper's recipe, or damage that Degrade made. An added loss may bring the
+    colours itself.
+    """
+    first = terms[0].measurement
+    if len(terms) > 1 or not isinstance(first, Measurement) or not lost_colour(first):
+        return []
+    if first.guess is not None and not published:
+        return [picture_report.COLOURS_OF_THE_GUESS] * has_model
+    message = picture_report.cannot_colourise(has_model)
+    if not published and first.clean_size is None:
+        raise GeodesicError(message)
+    return [message]
+
+
+def _finished(measurement: Measurement, pixels: Tensor) -> Picture:
+    return measurement.observed.with_pixels(crop(pixels, measurement.size).clamp(0, 1))
 
 
 def whole_guide(
@@ -107,7 +154,7 @@ def whole_guide(
     """
     linear = _linear(terms)
     if isinstance(size, int):
-        size = _canvas(terms[0].measurement.observed.size, size, codec.multiple)
+        size = canvas(terms[0].measurement.observed.size, size, codec.multiple)
     height, width = linear[0].size if linear else size
     if height * width > MOST_WHOLE_PIXELS:
         raise GeodesicError(
@@ -141,52 +188,3 @@ def _describe(term: Term) -> list[str]:
     measurement = term.measurement
     causes = measurement.degradations if isinstance(measurement, Measurement) else [measurement]
     return [cause.describe() for cause in causes]
-
-
-def _canvas(like: Size, side: int, multiple: int) -> Size:
-    """The shape of `like`, with the area of a square of `side`."""
-    scale = side / (like[0] * like[1]) ** 0.5
-    height, width = (max(1, round(n * scale / multiple)) * multiple for n in like)
-    return height, width
-
-
-def _tiles(measurement: Measurement, side: int, everything: bool) -> list[Tile]:
-    """Cover what was lost, or `everything`, with tiles of `side` restored pixels, row by row."""
-    lost = measurement.lost()[0] | everything
-    side = max(SMALLEST_OBSERVED_TILE, side // measurement.scale)
-
-    def along(marked: Tensor) -> list[Window]:
-        spans = merge([(i, i + 1) for i in marked.nonzero()[:, 0].tolist()])
-        return plan(spans, len(marked), side)
-
-    bands = along(lost.any(1))
-    return [(rows, columns) for rows in bands for columns in along(lost[slice(*rows.keep)].any(0))]
-
-
-def _sample_tiles(
-    terms: Sequence[Term], codec: ImageCodec, tiles: list[Tile], sampler: Sampler
-) -> Tensor:
-    """Each tile starts from the finished ones above and beside it, then the classical estimate."""
-    linear = _linear(terms)
-    scale, pixels = linear[0].scale, linear[0].estimate().clamp(0, 1)
-    finished = torch.zeros_like(pixels[:1], dtype=torch.bool)
-    for rows, columns in tiles:
-        box = (rows.start, rows.stop), (columns.start, columns.stop)
-        local = [replace(t, measurement=m.excerpt(box)) for t, m in zip(terms, linear, strict=True)]
-        old, settled = (cut(whole, scaled(box, scale)) for whole in (pixels, finished))
-        guide = ImageGuide(codec, local, sampler.recipe.space, old, settled.clone(), sampler.seed)
-        new = guide.pixels(sampler.sample(guide))[0].cpu()
-        # Over finished pixels the new tile fades in; elsewhere it is a better start than before.
-        share = _fade_in(rows, scale)[:, None] * _fade_in(columns, scale)
-        old.copy_(torch.lerp(old, new, torch.where(settled, share, 1)))
-        kept = (rows.start, rows.keep[1]), (columns.start, columns.keep[1])
-        cut(finished, scaled(kept, scale)).fill_(True)
-    return pixels
-
-
-def _fade_in(window: Window, scale: int) -> Tensor:
-    """Return weights that rise from 0, halfway through the finished part, to 1 at its end."""
-    positions = (torch.arange((window.stop - window.start) * scale) + 0.5) / scale
-    if not window.settled:
-        return torch.ones_like(positions)
-    return (2 * positions / window.settled - 1).clamp(0, 1)

@@ -40,6 +40,10 @@ class ImageCodec:
     """How many pixels a side one position of the latent covers."""
     highest_start: float = math.inf
     """A weak model states the most noise, over signal, that it can make a picture from."""
+    highest_fill_start: float = math.inf
+    """It states less for an estimate that has texture already: a hole's patches, or a guess."""
+    knows_colour: bool = True
+    """Whether it knows what colours things have. One that knows only textures cannot colourise."""
     temperature: float = 1.0
     """A weak model also states less than 1 here, and then invents less texture."""
 

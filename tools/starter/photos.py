@@ -13,6 +13,8 @@ from .fitting import DEVICE, fit, resume, velocity_loss, write_index
 INDEX: dict[str, object] = {
     "_class_name": "DDPMPipeline",
     "_highest_start": 2.0,
+    "_highest_fill_start": 0.05,
+    "_knows_colour": False,
     "_temperature": 0.85,
     "scheduler": ["diffusers", "DDPMScheduler"],
     "unet": ["diffusers", "UNet2DModel"],

@@ -1,0 +1,208 @@
+"""The passes that a model makes over a picture, each at the scale at which it can see the damage.
+
+Detail is sampled in tiles of the picture itself. A hole that a tile cannot see across is filled
+from coarse to fine, and colour is chosen once for the whole picture.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from scipy import ndimage
+from torch import Tensor
+
+from ..image.damage.colourisation.degradation import Grey
+from ..image.damage.colourisation.upsampling import guided_resize
+from ..image.damage.inpainting.degradation import Hole
+from ..image.degradation import Box, Measurement, cut
+from ..image.guide.image_guide import ImageCodec, ImageGuide, Term
+from ..image.picture import SMALLEST_SIDE, Picture, Size, luma, resize, size_of
+from . import starts, tiles
+from .recipes import Recipe
+from .sampling import Sampler
+
+HOLE_SHARE = 0.5
+"""A hole up to this share of a tile's side leaves the tile enough around it to go by."""
+LAYOUT_START = 1.0
+"""Below this start the estimate's layout survives the noise, and keeps the tiles in agreement."""
+REFINED_WIDTH = 4
+"""A finer pass makes anew what is narrower than so many pixels: two of the coarser pass's."""
+REFINING_STEPS = 0.2
+"""It crosses few of the model's levels, and so takes this share of the recipe's steps."""
+
+
+class Pass(NamedTuple):
+    """One recipe, run on so many tiles. `run` takes the picture so far, and returns the next."""
+
+    recipe: Recipe
+    tiles: int
+    run: Callable[[Tensor, Sampler], Tensor]
+    note: str = ""
+    """A sentence for the report."""
+
+
+def canvas(like: Size, side: int, multiple: int) -> Size:
+    """Return the shape of `like`, with the area of a square of `side`."""
+    scale = side / (like[0] * like[1]) ** 0.5
+    least = math.ceil(SMALLEST_SIDE / multiple)
+    height, width = (max(least, round(n * scale / multiple)) * multiple for n in like)
+    return height, width
+
+
+def lost_colour(measurement: Measurement) -> bool:
+    """Whether colourisation is among the measurement's tasks."""
+    return any(isinstance(d, Grey) for d in measurement.degradations)
+
+
+@dataclass(frozen=True)
+class Planner:
+    """Plans the passes for linear `terms`, on a model that takes tiles of `side` pixels."""
+
+    terms: Sequence[Term]
+    first: Measurement
+    """The first term's measurement, which is the one that is restored."""
+    codec: ImageCodec
+    recipe: Recipe
+    side: int
+
+    def plan(self) -> list[Pass]:
+        """Return the passes in order. Colour comes last, so that it covers the other repairs.
+
+        Only one measurement can be shrunk. Added losses and the paper's recipe are sampled in one
+        pass, at the picture's own size.
+        """
+        first = self.first
+        if len(self.terms) > 1 or not self.recipe.keeps_measured:
+            return [*self._detail(first.lost() | (not self.recipe.keeps_measured), self.recipe)]
+        wide, holes = self._wide_holes()
+        narrow = replace(
+            first,
+            degradations=tuple(
+                replace(d, mask=d.mask & ~wide.lost(size_of(d.mask)))
+                if wide and isinstance(d, Hole)
+                else d
+                for d in first.degradations
+                if not isinstance(d, Grey)
+            ),
+        )
+        recipe = replace(self.recipe, start=starts.for_picture(narrow, self.codec))
+        return [*self._detail(narrow.lost(), recipe), *holes, *self._colour()]
+
+    def _detail(self, lost: Tensor, recipe: Recipe) -> Iterator[Pass]:
+        """Sample the tiles that cover `lost`, at the picture's own size."""
+        covering = tiles.cover(lost, self.side, self.first.scale)
+
+        def run(pixels: Tensor, sampler: Sampler) -> Tensor:
+            new = tiles.sample(self.terms, pixels, covering, self.codec, sampler)
+            is_refined = self.first.is_masked or self.first.guess is not None
+            if self.codec.knows_colour or not is_refined or recipe.from_noise or recipe.typed_start:
+                return new
+            return new.copy_(luma(new - pixels)).add_(pixels)
+
+        if covering:
+            yield Pass(recipe, len(covering), run)
+
+    def _colour(self) -> Iterator[Pass]:
+        """Sample the whole picture at the model's size, and take only its change in colour."""
+        first, codec = self.first, self.codec
+        if not lost_colour(first) or (first.guess is not None and not codec.knows_colour):
+            return
+        size = canvas(first.size, self.side, codec.multiple)
+        noise = first.noise * min(1, size[0] / first.observed.size[0])
+
+        def run(pixels: Tensor, sampler: Sampler) -> Tensor:
+            small = resize(pixels, size).clamp(0, 1)
+            grey = Measurement(Picture(Grey().apply(small)), (Grey(),), noise)
+            terms = [replace(self.terms[0], measurement=grey)]
+            nothing = torch.zeros(1, *size, dtype=torch.bool)
+            guide = ImageGuide(codec, terms, self.recipe.space, small, nothing, sampler.seed)
+            change = guide.pixels(sampler.sample(guide))[0].cpu() - small
+            return guided_resize(change - luma(change), luma(pixels)).add_(pixels)
+
+        note = f"Chose the colours for the whole picture at {size[1]}×{size[0]} pixels."
+        yield Pass(self.recipe, 1, run, note)
+
+    def _wide_holes(self) -> tuple[Hole | None, list[Pass]]:
+        """Return the parts of the holes that a tile cannot see across, and their passes."""
+        first, widest = self.first, HOLE_SHARE * self.side
+        size = first.observed.size[0] * first.scale, first.observed.size[1] * first.scale
+        holes = tuple(d for d in first.degradations if isinstance(d, Hole))
+        is_gentle = first.guess is not None or self.codec.highest_fill_start < LAYOUT_START
+        if not holes or is_gentle or max(size) <= self.side:
+            return None, []
+        lost = torch.cat([hole.lost(size) for hole in holes]).any(0).numpy()
+        widths = 2 * ndimage.distance_transform_cdt(lost)
+        if widths.max() <= widest:
+            return None, []
+        wide = lost & ndimage.maximum_filter(widths > widest, self.side + 1)
+        labels, _ = ndimage.label(wide)
+        passes: list[Pass] = []
+        for label, bounds in enumerate(ndimage.find_objects(labels), start=1):
+            own = labels[bounds] == label
+            shrink = min(widths[bounds][own].max() / widest, max(size) / self.side)
+            passes += self._pyramid(torch.from_numpy(own)[None], bounds, size, max(1, shrink))
+        return Hole(torch.from_numpy(wide)[None]), passes
+
+    def _pyramid(
+        self, own: Tensor, bounds: tuple[slice, ...], size: Size, shrink: float
+    ) -> Iterator[Pass]:
+        """Fill one hole `shrink` times smaller, and refine it at up to twice the size each time.
+
+        `own` is its mask within its `bounds`, in a picture of `size`.
+        """
+        finer = math.ceil(math.log2(shrink))
+        refining = replace(
+            self.recipe,
+            start=starts.hiding(REFINED_WIDTH, self.codec),
+            typed_start=0,
+            steps=math.ceil(REFINING_STEPS * self.recipe.steps),
+        )
+        for level in range(finer + 1):
+            factor = shrink ** (1 - level / max(1, finer))
+            box, mask = _with_surroundings(own, bounds, size, round(factor * self.side))
+            height, width = (max(SMALLEST_SIDE, round(n / factor)) for n in size_of(mask))
+            hole = Hole(Hole(mask).lost((height, width)))
+            covering = tiles.cover(hole.mask, self.side)
+            run = partial(self._fill, box, mask, hole, covering)
+            if level:
+                yield Pass(refining, len(covering), run)
+            else:
+                recipe = replace(self.recipe, start=starts.hiding(hole.lost_width(), self.codec))
+                note = f"Filled a wide hole from coarse to fine, at {finer + 1} sizes."
+                yield Pass(recipe, len(covering), run, note if finer else "")
+
+    def _fill(
+        self,
+        box: Box,
+        mask: Tensor,
+        hole: Hole,
+        covering: list[tiles.Tile],
+        pixels: Tensor,
+        sampler: Sampler,
+    ) -> Tensor:
+        """Shrink `box` to the size of `hole`, sample that, and enlarge it into `mask`, in place."""
+        around = cut(pixels, box)
+        small = resize(around, size_of(hole.mask)).clamp(0, 1)
+        holed = Measurement(Picture(small)).degraded_by(hole)
+        terms = [replace(self.terms[0], measurement=holed)]
+        filled = holed.put_back(tiles.sample(terms, small, covering, self.codec, sampler))
+        around.copy_(torch.where(mask, resize(filled, size_of(mask)), around))
+        return pixels
+
+
+def _with_surroundings(
+    own: Tensor, bounds: tuple[slice, ...], size: Size, margin: int
+) -> tuple[Box, Tensor]:
+    """Widen `bounds` by `margin` within a picture of `size`. Return that box, and `own` in it."""
+    rows, columns = (
+        (max(0, span.start - margin), min(n, span.stop + margin))
+        for span, n in zip(bounds, size, strict=True)
+    )
+    (top, bottom), (left, right) = (
+        (span.start - start, stop - span.stop)
+        for span, (start, stop) in zip(bounds, (rows, columns), strict=True)
+    )
+    return (rows, columns), torch.nn.functional.pad(own, (left, right, top, bottom))
