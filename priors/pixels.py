@@ -9,6 +9,16 @@ from ..image.guide.image_guide import ImageCodec
 from . import hub
 from .checkpoint import Checkpoint, Prompt
 
+STATED = (
+    "highest_start",
+    "highest_fill_start",
+    "highest_guess_start",
+    "fill_reach",
+    "knows_colour",
+    "temperature",
+)
+"""A folder's index may state these fields of `ImageCodec`, each with an underscore before it."""
+
 
 class PixelCheckpoint(Checkpoint):
     """An unconditional diffusion model of RGB pixels, such as a DDPM: one UNet and its schedule."""
@@ -40,8 +50,5 @@ class PixelCheckpoint(Checkpoint):
             multiple=2 ** (len(settings["block_out_channels"]) - 1),
             tile=int(torch.tensor(settings["sample_size"]).min()),
             is_pixels=True,
-            highest_start=index.get("_highest_start", ImageCodec.highest_start),
-            highest_fill_start=index.get("_highest_fill_start", ImageCodec.highest_fill_start),
-            knows_colour=index.get("_knows_colour", ImageCodec.knows_colour),
-            temperature=index.get("_temperature", ImageCodec.temperature),
+            **{name: index[f"_{name}"] for name in STATED if f"_{name}" in index},
         )

@@ -26,12 +26,19 @@ from .sampling import Sampler
 
 HOLE_SHARE = 0.5
 """A hole up to this share of a tile's side leaves the tile enough around it to go by."""
-LAYOUT_START = 1.0
-"""Below this start the estimate's layout survives the noise, and keeps the tiles in agreement."""
-REFINED_WIDTH = 4
-"""A finer pass makes anew what is narrower than so many pixels: two of the coarser pass's."""
+REFINED_WIDTH = 2
+"""A finer pass makes anew what is narrower than so many pixels: one of the coarser pass's."""
+RELAID_SHARE = 0.5
+"""The coarsest pass makes anew what is narrower than this share of the hole. With the whole width
+hidden, a model of centred objects puts one there."""
 REFINING_STEPS = 0.2
 """It crosses few of the model's levels, and so takes this share of the recipe's steps."""
+SEEDS = 1000
+"""A picture's mean brightness, in so many steps, is added to the seed of its colours."""
+ONLY_THE_RIM = (
+    "This model only mends scratches and the rim of a hole, so the inside is the estimate's. "
+    "SD 1.5, SDXL and Flux can fill a wide hole."
+)
 
 
 class Pass(NamedTuple):
@@ -93,17 +100,40 @@ class Planner:
 
     def _detail(self, lost: Tensor, recipe: Recipe) -> Iterator[Pass]:
         """Sample the tiles that cover `lost`, at the picture's own size."""
-        covering = tiles.cover(lost, self.side, self.first.scale)
+        first, codec = self.first, self.codec
+        is_steered = bool(recipe.typed_start) or not recipe.keeps_measured
+        is_cautious = not (is_steered or math.isinf(codec.fill_reach))
+        share = self._within_reach() if is_cautious else None
+        if share is not None and first.is_masked:
+            lost = lost & (share > 0)
+        keeps_colour = not (is_steered or codec.knows_colour) and (
+            first.is_masked or first.guess is not None
+        )
+        covering = tiles.cover(lost, self.side, first.scale)
 
         def run(pixels: Tensor, sampler: Sampler) -> Tensor:
-            new = tiles.sample(self.terms, pixels, covering, self.codec, sampler)
-            is_refined = self.first.is_masked or self.first.guess is not None
-            if self.codec.knows_colour or not is_refined or recipe.from_noise or recipe.typed_start:
-                return new
-            return new.copy_(luma(new - pixels)).add_(pixels)
+            new = tiles.sample(self.terms, pixels, covering, codec, sampler)
+            if keeps_colour:
+                new.copy_(luma(new.sub_(pixels))).add_(pixels)
+            return new if share is None else new.lerp_(pixels, 1 - share)
 
         if covering:
-            yield Pass(recipe, len(covering), run)
+            is_deep = share is not None and not share.all()
+            yield Pass(recipe, len(covering), run, ONLY_THE_RIM if is_deep else "")
+
+    def _depths(self) -> Tensor | None:
+        """Return each restored pixel's depth in a hole, (1, H, W), or None if there is no hole."""
+        first = self.first
+        size = first.observed.size[0] * first.scale, first.observed.size[1] * first.scale
+        masks = [d.lost(size) for d in first.degradations if isinstance(d, Hole)]
+        if not masks:
+            return None
+        return torch.from_numpy(ndimage.distance_transform_cdt(torch.cat(masks).any(0)))[None]
+
+    def _within_reach(self) -> Tensor | None:
+        """Return a weak model's share of each pixel. From half its reach on, that fades to 0."""
+        depths = self._depths()
+        return None if depths is None else (2 - 2 * depths / self.codec.fill_reach).clamp_(0, 1)
 
     def _colour(self) -> Iterator[Pass]:
         """Sample the whole picture at the model's size, and take only its change in colour."""
@@ -119,7 +149,9 @@ class Planner:
             terms = [replace(self.terms[0], measurement=grey)]
             nothing = torch.zeros(1, *size, dtype=torch.bool)
             guide = ImageGuide(codec, terms, self.recipe.space, small, nothing, sampler.seed)
-            change = guide.pixels(sampler.sample(guide))[0].cpu() - small
+            # Under one seed, every picture in a folder would be given the same tint.
+            own = replace(sampler, seed=sampler.seed + round(SEEDS * small.mean().item()))
+            change = guide.pixels(own.sample(guide))[0].cpu() - small
             return guided_resize(change - luma(change), luma(pixels)).add_(pixels)
 
         note = f"Chose the colours for the whole picture at {size[1]}×{size[0]} pixels."
@@ -127,17 +159,14 @@ class Planner:
 
     def _wide_holes(self) -> tuple[Hole | None, list[Pass]]:
         """Return the parts of the holes that a tile cannot see across, and their passes."""
-        first, widest = self.first, HOLE_SHARE * self.side
-        size = first.observed.size[0] * first.scale, first.observed.size[1] * first.scale
-        holes = tuple(d for d in first.degradations if isinstance(d, Hole))
-        is_gentle = first.guess is not None or self.codec.highest_fill_start < LAYOUT_START
-        if not holes or is_gentle or max(size) <= self.side:
+        widest = HOLE_SHARE * self.side
+        keeps_layout = self.first.guess is not None or math.isfinite(self.codec.fill_reach)
+        if keeps_layout or max(self.first.size) <= self.side or (depths := self._depths()) is None:
             return None, []
-        lost = torch.cat([hole.lost(size) for hole in holes]).any(0).numpy()
-        widths = 2 * ndimage.distance_transform_cdt(lost)
+        size, widths = size_of(depths), 2 * depths[0].numpy()
         if widths.max() <= widest:
             return None, []
-        wide = lost & ndimage.maximum_filter(widths > widest, self.side + 1)
+        wide = (widths > 0) & ndimage.maximum_filter(widths > widest, self.side + 1)
         labels, _ = ndimage.label(wide)
         passes: list[Pass] = []
         for label, bounds in enumerate(ndimage.find_objects(labels), start=1):
@@ -170,7 +199,8 @@ class Planner:
             if level:
                 yield Pass(refining, len(covering), run)
             else:
-                recipe = replace(self.recipe, start=starts.hiding(hole.lost_width(), self.codec))
+                width = hole.lost_width() * (RELAID_SHARE if finer else 1)
+                recipe = replace(self.recipe, start=starts.hiding(width, self.codec))
                 note = f"Filled a wide hole from coarse to fine, at {finer + 1} sizes."
                 yield Pass(recipe, len(covering), run, note if finer else "")
 
@@ -183,13 +213,17 @@ class Planner:
         pixels: Tensor,
         sampler: Sampler,
     ) -> Tensor:
-        """Shrink `box` to the size of `hole`, sample that, and enlarge it into `mask`, in place."""
+        """Shrink `box` to the size of `hole`, sample that, and add the change under `mask`.
+
+        The enlarged sample would be a blur. Adding only its change keeps the estimate's finer
+        texture, for the next pass to fit to the new layout. `pixels` is changed in place.
+        """
         around = cut(pixels, box)
         small = resize(around, size_of(hole.mask)).clamp(0, 1)
         holed = Measurement(Picture(small)).degraded_by(hole)
         terms = [replace(self.terms[0], measurement=holed)]
         filled = holed.put_back(tiles.sample(terms, small, covering, self.codec, sampler))
-        around.copy_(torch.where(mask, resize(filled, size_of(mask)), around))
+        around += mask * resize(filled - small, size_of(mask))
         return pixels
 
 

@@ -47,7 +47,7 @@ def hiding(width: float, codec: ImageCodec) -> float:
 def for_picture(measurement: Measurement, codec: ImageCodec) -> float:
     """Return the start that hides the widest thing that was lost, or one that keeps a guess."""
     if measurement.guess is not None:
-        return min(_hiding(GUESS_POSITIONS, codec), codec.highest_fill_start)
+        return min(_hiding(GUESS_POSITIONS, codec), codec.highest_guess_start)
     start = hiding(measurement.lost_width(), codec)
     size = measurement.observed.size
     everywhere = tuple(d for d in measurement.degradations if not d.is_mask(size))

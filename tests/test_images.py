@@ -121,7 +121,7 @@ def test_real_damage_chains_in_any_order(photo, image_starter):
     sepia = Picture(luma(photo.pixels) * torch.tensor([1, 0.9, 0.7])[:, None, None])
     causes, results = [HOLE, Downscale(2), Grey()], []
     for order in (causes, causes[::-1]):
-        measurement = Measurement(sepia)
+        measurement = Measurement(sepia, guess=photo)
         for cause in order:
             measurement = replace(measurement.explained_by(cause), noise=0.001)
         results.append(restored(measurement, image_starter).pixels)

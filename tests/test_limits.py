@@ -17,7 +17,7 @@ from geodesic_guidance.evaluate import image_study, tables
 from tools.server import ROOT
 
 CAPPED = """
-import resource, sys, torch
+import dataclasses, resource, sys, torch
 sys.path.insert(0, {folder!r})
 from pack.audio import measurement, recording
 from pack.audio.damage.gaps.degradation import Gaps
@@ -43,6 +43,7 @@ def image(share, prior=standalone.pixel_prior(pixels.PixelCheckpoint(pixels.Pixe
     lost = pictures.Measurement(picture.Picture(torch.rand(3, side, side)))
     for cause in (Blur(2.0), Grey(), Hole.box((side, side), 9, 0)):
         lost = lost.explained_by(cause)
+    prior.codec = dataclasses.replace(prior.codec, knows_colour=True)
     images.restore([guide.Term(lost)], prior, quick)
 
 {medium}(0.002)

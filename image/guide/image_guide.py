@@ -41,7 +41,10 @@ class ImageCodec:
     highest_start: float = math.inf
     """A weak model states the most noise, over signal, that it can make a picture from."""
     highest_fill_start: float = math.inf
-    """It states less for an estimate that has texture already: a hole's patches, or a guess."""
+    highest_guess_start: float = math.inf
+    """It states less for a hole's patches and for a first guess, whose texture it would smooth."""
+    fill_reach: float = math.inf
+    """It improves on the estimate only up to so many pixels from the rim of a hole."""
     knows_colour: bool = True
     """Whether it knows what colours things have. One that knows only textures cannot colourise."""
     temperature: float = 1.0
