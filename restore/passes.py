@@ -115,7 +115,9 @@ class Planner:
             new = tiles.sample(self.terms, pixels, covering, codec, sampler)
             if keeps_colour:
                 new.copy_(luma(new.sub_(pixels))).add_(pixels)
-            return new if share is None else new.lerp_(pixels, 1 - share)
+            if share is None:
+                return new
+            return (first.put_back(new) if first.is_masked else new).lerp_(pixels, 1 - share)
 
         if covering:
             is_deep = share is not None and not share.all()
