@@ -2,13 +2,16 @@
 
 from ....core.tasks import Number, Operation, Stage, Task
 
-_REMOVED = Number("sigma", 1.5, 0.3, 30.0, "pixels", "The blur's deviation. Too much gives halos.")
-_ADDED = Number("sigma", 3.0, 0.3, 30.0, "pixels", "The Gaussian's deviation.")
+MOST_SIGMA = 30.0
+_REMOVED = Number(
+    "sigma", None, 0.3, MOST_SIGMA, "pixels", "The blur's deviation. Too much gives halos."
+)
+_ADDED = Number("sigma", 3.0, 0.3, MOST_SIGMA, "pixels", "The Gaussian's deviation.")
 
 TASK = Task(
     name="deblurring",
     package=__name__,
-    help="Sharpens a blurred picture.",
+    help="Measures a blur, and sharpens the picture.",
     stage=Stage.SCENE,
     describe=Operation("operations:describe", (_REMOVED,)),
     degrade={"deblurring": Operation("operations:degrade", (_ADDED,))},

@@ -1,5 +1,6 @@
 """A Gaussian blur."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -15,6 +16,9 @@ LEAST_NOISE = 0.004
 PICTURE_DETAIL, RESIDUAL_DETAIL = 3e-4, 1e-4
 """The Wiener filter expects these powers, over f², of a picture and of a sample's error. More
 sharpens further, and amplifies more noise."""
+SPARED = 0.6
+"""A sigma that is too large spares this share of the detail that the picture does have, so undoing
+it oversharpens by a factor of at most 1/0.6."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,9 @@ class Blur(Degradation):
 
     sigma: float
     """The Gaussian's standard deviation, in pixels."""
+    plausible: float | None = None
+    """The widest blur that the picture can have suffered, if that is less than `sigma`. The kernel
+    is then a mix of both Gaussians, since the inverse of `sigma` alone would leave only ripples."""
 
     def describe(self) -> str:
         return f"Gaussian blur with a deviation of {self.sigma:g} pixels."
@@ -34,7 +41,7 @@ class Blur(Degradation):
         return 2 * self.sigma
 
     def apply(self, pixels: Tensor) -> Tensor:
-        return gaussian_blur(pixels, self.sigma)
+        return self._mixed(lambda sigma: gaussian_blur(pixels, sigma))
 
     def pseudo_inverse(self, residual: Tensor) -> Tensor:
         """Blur the residual again. Added as it is, step after step, its noise would pile up."""
@@ -47,6 +54,12 @@ class Blur(Degradation):
     def put_back(self, observed: Tensor, restored: Tensor, noise: float) -> Tensor:
         return restored + self._deconvolve(observed - self.apply(restored), noise, RESIDUAL_DETAIL)
 
+    def _mixed(self, gaussian: Callable[[float], Tensor]) -> Tensor:
+        """Combine what `gaussian` gives for each deviation in the kernel."""
+        if self.plausible is None:
+            return gaussian(self.sigma)
+        return torch.lerp(gaussian(self.sigma), gaussian(self.plausible), SPARED)
+
     def _deconvolve(self, blurred: Tensor, noise: float, detail: float) -> Tensor:
         """Apply the Wiener filter H/(H² + noise²·f²/detail), with f in cycles a pixel.
 
@@ -54,7 +67,7 @@ class Blur(Degradation):
         """
         rows, columns = (torch.linspace(0, 0.5, side) for side in size_of(blurred))
         squared = rows[:, None] ** 2 + columns**2
-        transfer = torch.exp(-2 * (torch.pi * self.sigma) ** 2 * squared)
+        transfer = self._mixed(lambda sigma: torch.exp(-2 * (torch.pi * sigma) ** 2 * squared))
         inverse = transfer / (transfer**2 + max(noise, LEAST_NOISE) ** 2 * squared / detail)
         spectrum = fft.dctn(blurred.numpy(), type=1, axes=(1, 2))
         spectrum *= inverse.numpy()
