@@ -13,7 +13,7 @@ from ..image.picture import Picture
 def describe(measurement: Measurement, task: Task, **typed: Any) -> tuple[Measurement, str]:
     """Look for one linear task's damage. Return the measurement that it explains, and a report."""
     measurement = replace(measurement, observed=measurement.observed.bled())
-    finding: Finding[Degradation] = task.run(task.describe, measurement.observed, **typed)
+    finding: Finding[Degradation] = task.run(task.describe, _patched(measurement), **typed)
     explained = _without_erased_holes(reduce(Measurement.explained_by, finding.chain, measurement))
     if finding.degradation is None:
         return explained, finding.report
@@ -22,6 +22,15 @@ def describe(measurement: Measurement, task: Task, **typed: Any) -> tuple[Measur
 
 def noise_report(deviation: float) -> str:
     return f"Noise: {255 * deviation:.1f} of 255."
+
+
+def _patched(measurement: Measurement) -> Picture:
+    """Smooth over the holes that are known. Their black edges would pass for sharp detail."""
+    observed = measurement.observed
+    for degradation in measurement.degradations:
+        if degradation.lost(observed.size) is not None:
+            observed = observed.with_pixels(degradation.baseline(observed.pixels, 0))
+    return observed
 
 
 def _without_erased_holes(measurement: Measurement) -> Measurement:
