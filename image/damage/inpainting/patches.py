@@ -2,17 +2,23 @@
 
 import patchmatch
 import torch
+from scipy import ndimage
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, max_pool2d, pad
 
 from ...degradation import crop, cut
 from ...picture import fill_smoothly, gaussian_blur, pad_to_multiple, resize, size_of
 from .pieces import Piece, pieces
+from .spectral import continue_spectra
 
 RADIUS = 2
 """PatchMatch compares squares that reach so many pixels from their centres."""
-SPECK_DEPTH = 1
-"""A hole with no pixel further than this from its rim has no room for texture."""
+REACH = 8.0
+"""Edges are continued about so many pixels into a hole. Further in, that only blurs the patches."""
+PEELS, PEEL_ROOM = (0, 3), 3
+"""Each pass keeps a rim of so many pixels from the last, if at least the second is left inside."""
+SPECK_PIXELS = 32
+"""A hole of so few pixels has no room for texture, and a smooth fill is ten times as quick."""
 FEWEST_SOURCES = 64
 """With fewer intact patches than this to copy from, a piece is filled smoothly."""
 LEVELS = 255
@@ -38,9 +44,9 @@ def _fill(pixels: Tensor, piece: Piece) -> Tensor:
     shrink = piece.shrink
     padded, unknown = (pad_to_multiple(x, shrink) for x in (pixels, piece.unknown.float()))
     small, hidden = avg_pool2d(padded, shrink), max_pool2d(unknown, shrink)
-    if piece.depth <= SPECK_DEPTH or _intact(hidden, DETAIL_PATCH).sum() < FEWEST_SOURCES:
+    if piece.own.sum() <= SPECK_PIXELS or _intact(hidden, DETAIL_PATCH).sum() < FEWEST_SOURCES:
         return fill_smoothly(pixels, (~piece.unknown).float())
-    small = _match(small, hidden > 0)
+    small = _synthesise(small, hidden > 0)
     if shrink == 1:
         return small
     enlarged = resize(small, size_of(padded))
@@ -58,6 +64,21 @@ def _intact(hidden: Tensor, side: int) -> Tensor:
     """Return whether the square of `side` from each pixel is wholly known and in the picture."""
     outside = pad(hidden, (0, side - 1, 0, side - 1), value=1)
     return outside.unfold(1, side, 1).amax(-1).unfold(2, side, 1).amax(-1)[0] == 0
+
+
+def _synthesise(pixels: Tensor, hidden: Tensor) -> Tensor:
+    """Fill with patches, and mend the edges that they break near the rim.
+
+    The mended rim says better what belongs further in, so a deep hole is then matched again.
+    """
+    depth = torch.from_numpy(ndimage.distance_transform_edt(hidden[0].numpy())).to(pixels)[None]
+    trust = torch.exp(-((depth / REACH) ** 2))
+    for peeled in PEELS:
+        if peeled and depth.max() < peeled + PEEL_ROOM:
+            break
+        pixels = _match(pixels, depth > peeled)
+        pixels = torch.lerp(pixels, continue_spectra(pixels, hidden), trust)
+    return pixels
 
 
 def _match(pixels: Tensor, hidden: Tensor) -> Tensor:

@@ -32,8 +32,6 @@ class Piece:
     """(1, H, W) over the box, true where pixels are lost and no earlier piece has filled them."""
     own: Tensor
     """The part of `unknown` that this piece fills."""
-    depth: int
-    """How many pixels its innermost one lies from a known one."""
     shrink: int
     """How many times smaller the crop is made for the search."""
 
@@ -103,7 +101,7 @@ def _take(
 
     before = cut(whole, box).clone()
     under &= ~own
-    yield Piece(box, before, before & ~cut(whole, box), depth, shrink)
+    yield Piece(box, before, before & ~cut(whole, box), shrink)
 
 
 def _widened(box: Box, margin: int, within: Tensor) -> Box:
