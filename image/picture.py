@@ -21,6 +21,8 @@ BLUR_RADIUS_SIGMAS = 4
 """A Gaussian is cut off at so many deviations, where it is 0.03% of its peak."""
 FILL_SWEEPS = 4
 """A smooth fill is relaxed so often at each scale. More sweeps are smoother, and slower."""
+NOISE_PIXELS = 1_000_000
+"""Noise is measured on evenly spread rows with about so many pixels in all."""
 GAUSSIAN_MAD = 0.6745
 """This is the median of |z| for a unit Gaussian z."""
 
@@ -146,5 +148,6 @@ def fill_smoothly(values: Tensor, known: Tensor) -> Tensor:
 def estimate_noise(pixels: Tensor) -> float:
     """Estimate white noise's deviation from the median of the finest diagonal detail (Donoho)."""
     blocks = pad_to_multiple(pixels, 2).unflatten(2, (-1, 2)).unflatten(1, (-1, 2))
-    detail = blocks.diff(dim=2).diff(dim=4).abs() / 2
+    rows = blocks[:, :: math.ceil(math.prod(size_of(pixels)) / NOISE_PIXELS)]
+    detail = rows.diff(dim=2).diff(dim=4).abs() / 2
     return detail.median().item() / GAUSSIAN_MAD

@@ -19,6 +19,7 @@ BENCHMARKS = {
     "one_step": "what the command does with no task, on a folder of clean music",
     "clicks": "how well clicks are found and taken out, on a folder of clean music",
     "veto": "what the check saves from a scrambled model, on a folder of clean music",
+    "pictures": "how well holes are filled and blurs measured with no model, on a folder of them",
     "images": "the default recipe and the DiffuseGuide paper's tables, on a folder of pictures",
     "stability": "whether any method diverges on any linear task, on a folder of pictures",
     "latent": "time travel for a prior behind a lossy decoder, on a folder of pictures",
@@ -60,6 +61,8 @@ def main() -> None:
             add("--rooms", type=Path, help="a folder of responses (default: FOLDER/../rooms)")
             add("--row", action="append", help="measure only the rows of these names")
             add("--model", default="none")
+        if name == "pictures":
+            add("--part", choices=("holes", "blur", "speed"), default="holes")
         if name == "noise":
             add("--part", choices=("hum", "hiss"), default="hum")
         if name == "bandwidth":

@@ -4,6 +4,7 @@ import random
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import torch
 from scipy import ndimage
 from torch import Tensor
@@ -103,7 +104,7 @@ class Hole(Degradation):
 
 def _finish(filled: Tensor, observed: Tensor, lost: Tensor) -> Tensor:
     """Bring the lost pixels of `filled` into range and into a print's tint, in place."""
-    rows, columns = lost[0].nonzero().T
+    rows, columns = np.divmod(np.flatnonzero(lost.numpy()), lost.shape[-1])
     fill = filled[:, rows, columns].clamp(0, 1)
     filled[:, rows, columns] = keep_tint(fill, observed, lost).clamp(0, 1)
     return filled

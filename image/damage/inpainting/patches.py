@@ -17,8 +17,8 @@ REACH = 8.0
 """Edges are continued about so many pixels into a hole. Further in, that only blurs the patches."""
 PEELS, PEEL_ROOM = (0, 3), 3
 """Each pass keeps a rim of so many pixels from the last, if at least the second is left inside."""
-SPECK_PIXELS = 32
-"""A hole of so few pixels has no room for texture, and a smooth fill is ten times as quick."""
+SPECK_PIXELS = 48
+"""A hole of so few pixels has no room for texture, and a smooth fill is far quicker."""
 FEWEST_SOURCES = 64
 """With fewer intact patches than this to copy from, a piece is filled smoothly."""
 LEVELS = 255

@@ -14,13 +14,13 @@ from ...picture import size_of
 
 CELL = 16
 """Holes in touching cells of this side, in pixels, are filled together."""
-WIDE = 96
-"""Where a hole covers a cell of this side, it is filled at half the size, and so on for each
-doubling. PatchMatch then never meets a hole much over 200 pixels wide."""
-TILE = 256
+DEPTH_CELLS = 2
+"""Where a hole is n times so many cells deep, it is filled at 1/n of the size, for n a power of
+two. PatchMatch then never meets a hole much over 140 pixels wide."""
+TILE = 176
 """A longer hole is cut into pieces of at most this side, in pixels at the size of its fill."""
-LEAST_MARGIN, MARGIN_DEPTHS = 16, 3
-"""A piece is filled from so many pixels around it, or so many times its depth if that is more."""
+LEAST_MARGIN, MOST_MARGIN, MARGIN_DEPTHS = 16, 96, 3
+"""A piece is filled from a margin of three times its depth, within these limits at that size."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,34 +42,28 @@ def pieces(lost: Tensor) -> Iterator[Piece]:
     Each continues those before it, so their borders cannot be seen.
     """
     unknown = lost[0].numpy().copy()
-    for shrink, cell, cells in _levels(unknown):
+    for shrink, cells in _levels(unknown):
         groups, _ = ndimage.label(cells, np.ones((3, 3)))
         for number, bounds in enumerate(ndimage.find_objects(groups), 1):
-            for tile in product(*(_split(span, TILE * shrink // cell) for span in bounds)):
+            for tile in product(*(_split(span, TILE * shrink // CELL) for span in bounds)):
                 chosen = groups[tile] == number
                 if chosen.any():
-                    corner = tile[0].start * cell, tile[1].start * cell
+                    corner = tile[0].start * CELL, tile[1].start * CELL
                     yield from _take(
-                        unknown, corner, chosen.repeat(cell, 0).repeat(cell, 1), shrink
+                        unknown, corner, chosen.repeat(CELL, 0).repeat(CELL, 1), shrink
                     )
 
 
-def _levels(unknown: np.ndarray) -> Iterator[tuple[int, int, np.ndarray]]:
-    """Yield each shrink from the largest down, with a cell's side and the cells to fill at it."""
-    solid = [_cells(unknown, WIDE).all((1, 3))] if min(unknown.shape) >= WIDE else []
-    while solid and solid[-1].any():
-        solid.append(_cells(solid[-1], 2).all((1, 3)))
-    for level in reversed(range(len(solid))):
-        # The hole's rim lies in the cells around the solid ones.
-        around = ndimage.binary_dilation(solid[level], np.ones((3, 3)), iterations=2)
-        yield 2 << level, WIDE << level, around
-    yield 1, CELL, _cells(unknown, CELL).any(1).any(2)
-
-
-def _cells(mask: np.ndarray, side: int) -> np.ndarray:
-    """(H, W) → (rows, side, columns, side), padded with false."""
-    padded = np.pad(mask, [(0, -length % side) for length in mask.shape])
-    return padded.reshape(len(padded) // side, side, -1, side)
+def _levels(unknown: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield each shrink from the largest down, with a mask of the cells to fill at it."""
+    padded = np.pad(unknown, [(0, -length % CELL) for length in unknown.shape])
+    rows = padded.view(np.uint8).reshape(-1, CELL, padded.shape[1]).sum(1, dtype=np.uint16)
+    counts = rows.reshape(len(rows), -1, CELL).sum(2)
+    depths = ndimage.distance_transform_cdt(np.pad(counts == CELL**2, 1))[1:-1, 1:-1]
+    for level in range(int(depths.max() // DEPTH_CELLS).bit_length() - 1, 0, -1):
+        deep = DEPTH_CELLS << level
+        yield 1 << level, (ndimage.distance_transform_cdt(depths < deep) <= 2 * deep) & (counts > 0)
+    yield 1, counts > 0
 
 
 def _split(span: slice, most: int) -> list[slice]:
@@ -97,7 +91,7 @@ def _take(
         margin *= 2
     near = cut(whole, _widened(tight, margin, whole))[0, ::shrink, ::shrink]
     depth = shrink * max(1, int(ndimage.distance_transform_cdt(near.numpy()).max()))
-    box = _widened(tight, max(margin, MARGIN_DEPTHS * depth), whole)
+    box = _widened(tight, max(margin, min(MARGIN_DEPTHS * depth, MOST_MARGIN * shrink)), whole)
 
     before = cut(whole, box).clone()
     under &= ~own
