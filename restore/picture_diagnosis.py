@@ -25,11 +25,11 @@ def noise_report(deviation: float) -> str:
 
 
 def _patched(measurement: Measurement) -> Picture:
-    """Smooth over the holes that are known. Their black edges would pass for sharp detail."""
+    """Fill the holes that are known. Their black edges would pass for sharp detail."""
     observed = measurement.observed
     for degradation in measurement.degradations:
         if degradation.lost(observed.size) is not None:
-            observed = observed.with_pixels(degradation.baseline(observed.pixels, 0))
+            observed = observed.with_pixels(degradation.estimate(observed.pixels, 0))
     return observed
 
 

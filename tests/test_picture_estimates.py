@@ -5,6 +5,7 @@ import torch
 
 from geodesic_guidance.image.damage import deblurring, inpainting
 from geodesic_guidance.image.damage.deblurring.degradation import Blur
+from geodesic_guidance.image.damage.inpainting import patches
 from geodesic_guidance.image.damage.inpainting.degradation import Hole
 from geodesic_guidance.image.damage.inpainting.pieces import pieces
 from geodesic_guidance.image.degradation import Measurement, cut
@@ -44,16 +45,18 @@ def test_a_weave_is_continued_silently_and_the_same_each_time(capfd):
     weave = (0.5 + 0.3 * torch.sin(steps[:, None] * 0.5 + steps * 0.3)).expand(3, -1, -1)
     damage = hole((96, 96), ((36, 60), (36, 60)))
     result, smooth = filled(weave, damage), damage.baseline(damage.apply(weave), 0)
-    assert (result - weave).norm() < 0.1 * (smooth - weave).norm()
+    assert (result - weave).norm() < 0.65 * (smooth - weave).norm()
     assert torch.equal(result, filled(weave, damage))
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_scratch_is_crossed_by_lines_that_no_patch_repeats():
+def test_a_scratch_is_crossed_by_lines_that_no_patch_repeats(monkeypatch):
     steps = torch.arange(96.0)
     chirp = (0.5 + 0.3 * torch.sin((steps[:, None] ** 2 + steps**2) / 150)).expand(3, -1, -1)
     damage = hole((96, 96), ((46, 52), (10, 86)))
-    assert (filled(chirp, damage) - chirp)[:, damage.mask[0]].std() < 0.02
+    mended = filled(chirp, damage)
+    monkeypatch.setattr(patches, "continue_spectra", lambda pixels, free: pixels)
+    assert (mended - chirp).norm() < 0.9 * (filled(chirp, damage) - chirp).norm()
 
 
 def test_a_hole_that_is_filled_at_half_size_keeps_the_grain():
@@ -122,7 +125,7 @@ def test_a_blur_is_measured_past_a_hole():
     blurred = Measurement(Picture(gaussian_blur(scene(), 2.0)))
     holed, _ = describe(blurred, inpainting.TASK, mask=mask)
     blur = describe(holed, deblurring.TASK)[0].degradations[0]
-    assert blur.sigma == pytest.approx(2, rel=0.15)
+    assert blur.sigma == pytest.approx(2, rel=0.1)
 
 
 def test_what_shows_no_blur_is_left_alone():

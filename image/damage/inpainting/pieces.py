@@ -57,7 +57,7 @@ def pieces(lost: Tensor) -> Iterator[Piece]:
 def _levels(unknown: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Yield each shrink from the largest down, with a mask of the cells to fill at it."""
     padded = np.pad(unknown, [(0, -length % CELL) for length in unknown.shape])
-    rows = padded.view(np.uint8).reshape(-1, CELL, padded.shape[1]).sum(1, dtype=np.uint16)
+    rows = padded.reshape(-1, CELL, padded.shape[1]).sum(1, dtype=np.uint16)
     counts = rows.reshape(len(rows), -1, CELL).sum(2)
     depths = ndimage.distance_transform_cdt(np.pad(counts == CELL**2, 1))[1:-1, 1:-1]
     for level in range(int(depths.max() // DEPTH_CELLS).bit_length() - 1, 0, -1):
