@@ -41,8 +41,8 @@ class PictureJob(Job[ImageCodec]):
 
     def __init__(self, args: Namespace) -> None:
         super().__init__(args)
-        asked = self._tasks or [t for t in PICTURE.tasks.values() if options.is_implied(args, t)]
-        self._tasks = sorted(asked, key=lambda task: task.order, reverse=True)
+        implied = [task for task in PICTURE.tasks.values() if options.is_implied(args, task)]
+        self._tasks = self._tasks or implied
         self._has_model = args.model not in (None, NO_MODEL)
         if not self._tasks:
             raise GeodesicError(ASK_FOR_A_TASK)
@@ -56,11 +56,13 @@ class PictureJob(Job[ImageCodec]):
 
     def _restore(self, path: Path, output: Path, removed: Path | None, overwrite: bool) -> Done:
         source = files.read(path)
-        measurement, lines = self._diagnose(source.picture)
+        measurement, report = describe(Measurement(source.picture), self._tasks, self._settings)
+        if guess := self._args.first_guess:
+            measurement = replace(measurement, guess=files.read(guess).picture.bled())
         files.require_writable(output, measurement.observed)
         restoration = self._repair(measurement)
         is_changed = restoration.result is not measurement.observed
-        lines += restoration.outcome
+        lines = [report, *restoration.outcome]
 
         if not is_changed and files.format_of(output) == source.properties.format:
             with drafts.draft_of(output, overwrite) as draft:
@@ -71,15 +73,6 @@ class PictureJob(Job[ImageCodec]):
             files.write(output, restoration.result, like, overwrite)
             lines += files.losses(output, like)
         return Done("\n".join(lines), is_changed)
-
-    def _diagnose(self, picture: Picture) -> tuple[Measurement, list[str]]:
-        measurement, lines = Measurement(picture), []
-        for task in self._tasks:
-            measurement, report = describe(measurement, task, **self._settings[task.name])
-            lines.append(report)
-        if guess := self._args.first_guess:
-            measurement = replace(measurement, guess=files.read(guess).picture.bled())
-        return measurement, lines
 
     def _repair(self, measurement: Measurement) -> Restoration[Picture]:
         terms = [Term(measurement)]

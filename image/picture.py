@@ -54,7 +54,7 @@ class Picture:
     def of(cls, channels: Tensor) -> Self:
         """Make a picture from (C, H, W): grey or RGB, each with or without alpha."""
         require_within_limits(size_of(channels))
-        if not channels.isfinite().all():
+        if not channels.sum().isfinite():
             raise GeodesicError("The picture has NaN or infinite pixels. Check the node before.")
         colour = channels[:3] if len(channels) >= 3 else channels[:1].expand(3, -1, -1)
         return cls(colour, channels[-1:] if len(channels) in (2, 4) else None)

@@ -60,7 +60,7 @@ def _picture(
         return finding.chain[0], finding.report
     if MASK not in values:
         item = replace(item, observed=_cut_out(item.observed, mask))
-    return describe(item, task, **values)
+    return describe(item, [task], {task.name: values})
 
 
 def _cut_out(picture: Picture, mask: Tensor | None) -> Picture:

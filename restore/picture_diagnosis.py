@@ -1,5 +1,6 @@
 """Saying what is wrong with a picture. It is apart from `diagnosis`, which loads the audio code."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -10,14 +11,22 @@ from ..image.degradation import Degradation, Measurement
 from ..image.picture import Picture
 
 
-def describe(measurement: Measurement, task: Task, **typed: Any) -> tuple[Measurement, str]:
-    """Look for one linear task's damage. Return the measurement that it explains, and a report."""
+def describe(
+    measurement: Measurement, tasks: Sequence[Task], settings: Mapping[str, Mapping[str, Any]]
+) -> tuple[Measurement, str]:
+    """Look for the damage of those linear `tasks`, the last to strike first.
+
+    Return the measurement that it explains, and a report. `settings` is by the tasks' names.
+    """
     measurement = replace(measurement, observed=measurement.observed.bled())
-    finding: Finding[Degradation] = task.run(task.describe, _patched(measurement), **typed)
-    explained = _without_erased_holes(reduce(Measurement.explained_by, finding.chain, measurement))
-    if finding.degradation is None:
-        return explained, finding.report
-    return explained, f"{finding.report} {noise_report(explained.noise)}"
+    findings: list[Finding[Degradation]] = []
+    for task in sorted(tasks, key=lambda task: task.order, reverse=True):
+        findings.append(task.run(task.describe, _patched(measurement), **settings[task.name]))
+        measurement = reduce(Measurement.explained_by, findings[-1].chain, measurement)
+    report = "\n".join(finding.report for finding in findings)
+    if any(finding.chain for finding in findings):
+        report += f" {noise_report(measurement.noise)}"
+    return _without_erased_holes(measurement), report
 
 
 def noise_report(deviation: float) -> str:

@@ -19,7 +19,8 @@ def read_mask(path: Path) -> Tensor:
     layer, or holes erased from the picture, as ComfyUI's Mask Editor saves them.
     """
     file = read(path)
-    paint, alpha = file.picture.pixels.amax(0), file.picture.alpha
+    pixels, alpha = file.picture.pixels, file.picture.alpha
+    paint = pixels[0] if file.properties.is_grey else pixels.amax(0)
     if file.properties.format == "JPEG":  # It rings faintly around every stroke.
         return (paint > HALF).float()
     if alpha is None or alpha.min() == 1:

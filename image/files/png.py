@@ -19,7 +19,7 @@ OF_THE_PIXELS = b"IHDR PLTE IDAT tRNS bKGD sBIT hIST iCCP iDOT acTL fcTL fdAT".s
 """These chunks depend on how the pixels are stored, so they are made anew or left out."""
 TEXTS = (b"tEXt", b"zTXt", b"iTXt")
 XMP_HEADER = b"XML:com.adobe.xmp" + bytes(5)
-UP_FILTER = 2
+UP_FILTER = b"\2"
 """Each row is stored as its difference from the one above."""
 INCHES_A_METRE = 1 / 0.0254
 CHECKSUM_BYTES = 4
@@ -54,7 +54,8 @@ def write(file: BinaryIO, samples: Samples, like: Properties) -> None:
         putchunk(file, b"iCCP", b"ICC Profile\0\0" + zlib.compress(like.profile))
     for name, data in like.chunks or _converted_metadata(like):
         putchunk(file, name, data)
-    putchunk(file, b"IDAT", _compressed(samples))
+    for data in filter(None, _compressed(samples)):
+        putchunk(file, b"IDAT", data)
     putchunk(file, b"IEND")
 
 
@@ -67,10 +68,12 @@ def _converted_metadata(like: Properties) -> Iterator[Chunk]:
         yield b"pHYs", struct.pack(">II?", *(round(n * INCHES_A_METRE) for n in like.dpi), True)
 
 
-def _compressed(samples: Samples) -> bytes:
+def _compressed(samples: Samples) -> Iterator[bytes]:
     """A photograph has runs and no longer repeats, so searching for those only takes time."""
-    big_endian = np.ascontiguousarray(samples, samples.dtype.newbyteorder(">"))
-    rows = big_endian.reshape(len(samples), -1).view(np.uint8)
-    filtered = np.insert(np.diff(rows, axis=0, prepend=np.uint8(0)), 0, UP_FILTER, axis=1)
     compressor = zlib.compressobj(strategy=zlib.Z_RLE)
-    return compressor.compress(filtered.data) + compressor.flush()
+    above = np.zeros(samples[0].nbytes, np.uint8)
+    for pixels in samples:
+        row = np.frombuffer(pixels.astype(f">u{samples.itemsize}").tobytes(), np.uint8)
+        yield compressor.compress(UP_FILTER + (row - above).tobytes())
+        above = row
+    yield compressor.flush()

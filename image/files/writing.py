@@ -72,8 +72,10 @@ def _quantised(picture: Picture, written: Properties) -> Samples:
     colour, alpha = channels[:3], () if written.format == "JPEG" else channels[3:]
     planes = [*(luma(colour) if written.is_grey else colour), *alpha]
     samples = np.empty((*picture.size, len(planes)), f"uint{written.bits}")
+    scaled = torch.empty(picture.size)
     for index, plane in enumerate(planes):
-        samples[..., index] = torch.clamp(plane, 0, 1).mul_(2**written.bits - 1).round_().numpy()
+        torch.clamp(plane, 0, 1, out=scaled)
+        samples[..., index] = scaled.mul_(2**written.bits - 1).round_().numpy()
     return samples
 
 
