@@ -93,6 +93,12 @@ def size_of(pixels: Tensor) -> Size:
     return pixels.shape[-2], pixels.shape[-1]
 
 
+def in_range(pixels: Tensor) -> Tensor:
+    """Clamp to 0 to 1. Pixels that are within that already are not copied."""
+    low, high = pixels.aminmax()
+    return pixels if low >= 0 and high <= 1 else pixels.clamp(0, 1)
+
+
 def _planes(pixels: Tensor) -> Tensor:
     return pixels.reshape(1, -1, *size_of(pixels))
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from ..core.errors import GeodesicError
 from ..image.degradation import Measurement, crop
 from ..image.guide.image_guide import ImageCodec, ImageGuide, Term
-from ..image.picture import Picture, Size
+from ..image.picture import Picture, Size, in_range
 from ..priors.prior import Prior
 from . import picture_report, starts
 from .passes import Pass, Planner, canvas, lost_colour
@@ -118,7 +118,7 @@ def _by_estimate(terms: Sequence[Term], *notes: str) -> Restoration[Picture]:
     notes += tuple(_without_colour(terms[:1], published=False, has_model=False))
     if first.guess is not None:
         notes += (picture_report.USED_THE_GUESS,)
-    restored = _finished(first, first.put_back(first.estimate().clamp(0, 1)))
+    restored = _finished(first, first.put_back(in_range(first.estimate())))
     outcome = [picture_report.change(first, restored), *notes, NO_MODEL]
     return Restoration(restored, _describe(terms[0]), outcome)
 
@@ -141,7 +141,7 @@ def _without_colour(terms: Sequence[Term], published: bool, has_model: bool) -> 
 
 
 def _finished(measurement: Measurement, pixels: Tensor) -> Picture:
-    return measurement.observed.with_pixels(crop(pixels, measurement.size).clamp(0, 1))
+    return measurement.observed.with_pixels(in_range(crop(pixels, measurement.size)))
 
 
 def whole_guide(

@@ -1,7 +1,7 @@
 """What a repair of a picture tells its user."""
 
 from ..image.degradation import Measurement
-from ..image.picture import Picture
+from ..image.picture import Picture, in_range
 
 NOTHING_TO_REPAIR = "Nothing to repair: the picture is unchanged."
 USED_THE_GUESS = "Started from the first guess, and made it agree with the picture."
@@ -27,7 +27,7 @@ def change(given: Measurement, restored: Picture) -> str:
     (height, width), (new_height, new_width) = given.observed.size, restored.size
     if restored.size != given.observed.size:
         return f"Enlarged from {width}×{height} to {new_width}×{new_height} pixels."
-    changed = int((restored.pixels != given.observed.pixels.clamp(0, 1)).any(0).sum())
+    changed = int((restored.pixels != in_range(given.observed.pixels)).any(0).sum())
     if changed == height * width:
         return f"Changed all {changed:,} pixels."
     return f"Changed {changed:,} of {height * width:,} pixels, and kept the others exactly."
