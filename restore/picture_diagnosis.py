@@ -21,11 +21,12 @@ def describe(
     measurement = replace(measurement, observed=measurement.observed.bled())
     findings: list[Finding[Degradation]] = []
     for task in sorted(tasks, key=lambda task: task.order, reverse=True):
-        findings.append(task.run(task.describe, _patched(measurement), **settings[task.name]))
+        typed = settings.get(task.name, {})
+        findings.append(task.run(task.describe, _patched(measurement), **typed))
         measurement = reduce(Measurement.explained_by, findings[-1].chain, measurement)
     report = "\n".join(finding.report for finding in findings)
     if any(finding.chain for finding in findings):
-        report += f" {noise_report(measurement.noise)}"
+        report += f"\n{noise_report(measurement.noise)}"
     return _without_erased_holes(measurement), report
 
 

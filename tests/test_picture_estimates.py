@@ -123,8 +123,8 @@ def test_a_blur_is_measured(sigma, deviation):
 def test_a_blur_is_measured_past_a_hole():
     mask = hole((192, 192), ((90, 96), (0, 192))).mask[0].float()
     blurred = Measurement(Picture(gaussian_blur(scene(), 2.0)))
-    holed, _ = describe(blurred, inpainting.TASK, mask=mask)
-    blur = describe(holed, deblurring.TASK)[0].degradations[0]
+    holed, _ = describe(blurred, [inpainting.TASK], {"inpainting": {"mask": mask}})
+    blur = describe(holed, [deblurring.TASK], {})[0].degradations[0]
     assert blur.sigma == pytest.approx(2, rel=0.1)
 
 

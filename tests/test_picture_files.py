@@ -264,6 +264,13 @@ def test_in_a_mixed_folder_the_options_say_which_files_are_meant(
     assert f"{len(written)} done before" in capsys.readouterr().out
 
 
+def test_a_sharp_picture_is_copied_and_its_noise_is_not_mentioned(capsys):
+    sharp = ROOT / "media/example.png"
+    assert restore(str(sharp), "out.png", "--task", "deblurring") == 0
+    assert Path("out.png").read_bytes() == sharp.read_bytes()
+    assert "Noise:" not in capsys.readouterr().out
+
+
 def test_inspect_describes_a_picture(capsys):
     assert cli.main(["inspect", "in.png", "--json"]) == 0
     facts = json.loads(capsys.readouterr().out)

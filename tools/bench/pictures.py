@@ -75,7 +75,7 @@ def holes(pictures: list[Picture]) -> None:
 def loss_by_measuring(clean: Tensor, blurred: Tensor, sigma: float) -> float:
     """Return how many dB the measured blur's result is under the true one's."""
     observed = Measurement(Picture(blurred))
-    measurements = observed.explained_by(Blur(sigma)), describe(observed, deblurring.TASK)[0]
+    measurements = observed.explained_by(Blur(sigma)), describe(observed, [deblurring.TASK], {})[0]
     true, measured = (psnr(clean, without_model(m).pixels) for m in measurements)
     return true - measured
 
@@ -84,7 +84,7 @@ def blurs(pictures: list[Picture]) -> None:
     torch.manual_seed(0)
     rows, cleans = [], [picture.pixels for picture in pictures]
     for name, store in STORED.items():
-        sharp = [describe(Measurement(Picture(store(x))), deblurring.TASK)[0] for x in cleans]
+        sharp = [describe(Measurement(Picture(store(x))), [deblurring.TASK], {})[0] for x in cleans]
         row = [name, f"{sum(not m.degradations for m in sharp)} of {len(sharp)}"]
         for sigma in (1, 2, 3):
             losses = [loss_by_measuring(x, store(gaussian_blur(x, sigma)), sigma) for x in cleans]
@@ -97,7 +97,8 @@ def speed(image: Image.Image) -> None:
     mask, picture = Image.new("1", LARGE), Picture(to_tensor(image.convert("RGB").resize(LARGE)))
     ImageDraw.Draw(mask).line((100, 200, 3900, 2800), 1, 8)
     start = time.process_time()
-    without_model(describe(Measurement(picture), inpainting.TASK, mask=to_tensor(mask)[0])[0])
+    settings = {inpainting.TASK.name: {"mask": to_tensor(mask)[0]}}
+    without_model(describe(Measurement(picture), [inpainting.TASK], settings)[0])
     print(f"A scratch across 12 megapixels takes {time.process_time() - start:.1f} CPU seconds.")
 
 
