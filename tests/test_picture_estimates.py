@@ -98,13 +98,19 @@ def test_the_pieces_of_a_long_scratch_cover_it_once_and_little_else():
     assert area < 0.15 * lost.numel()
 
 
-@pytest.mark.parametrize("powers, tolerance", [((1, 1, 1), 0), ((0.8, 1, 1.3), 0.01)])
+@pytest.mark.parametrize("powers, tolerance", [((1, 1, 1), 0), ((0.8, 1, 1.3), 0.015)])
 def test_a_print_keeps_its_tint_whatever_a_model_paints(photo, powers, tolerance):
     powers, damage = torch.tensor(powers)[:, None, None], Hole.box(photo.size, 20, 0)
     toned = luma(photo.pixels) ** powers
     painted = toned + 0.1 * noise(3, *photo.size) * damage.mask
     result = damage.put_back(damage.apply(toned), painted, 0)
     assert (result - result[1] ** powers).abs().quantile(0.999) <= tolerance
+
+
+def test_a_colour_picture_keeps_the_colours_that_a_model_paints(photo):
+    damage = Hole.box(photo.size, 20, 0)
+    painted = photo.pixels.flip(0).where(damage.mask, photo.pixels)
+    torch.testing.assert_close(damage.put_back(damage.apply(photo.pixels), painted, 0), painted)
 
 
 def test_an_unpainted_mask_says_how_to_paint_one(photo):

@@ -36,7 +36,7 @@ FIRST_VARIANCES = (0.3, 4.0)
 """The fit starts from a slight and from a strong blur, since it can have two minima."""
 WIDEST = 4.0
 """A wider blur leaves too few rings above the noise, so it is measured at half the size."""
-SCALED_DOWN, FROM_CAMERA = (1e6, 0.02), (6e6, 0.4)
+SCALED_DOWN, FROM_CAMERA = (1e6, 0.02), (6e6, 0.5)
 """A sharp picture of so many pixels shows this σ². The large ones still have the softness of the
 camera's lens and colour filter, which scaling down removes."""
 

@@ -9,7 +9,7 @@ from . import MOST_SIGMA
 from .degradation import Blur
 from .detection import Softness, measure, natural_variance
 
-LEAST_VARIANCE = 0.5
+LEAST_VARIANCE = 0.45
 """A σ² this far over a sharp picture's counts as blur. It lies between none and 1 pixel."""
 EVIDENCE_PER_VARIANCE, AMPLE_EVIDENCE, CERTAIN_EVIDENCE = 0.4, 1.0, 3.0
 """A sharp picture of smooth things can fit a wide blur, but hardly better than it fits none. So a

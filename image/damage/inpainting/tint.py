@@ -12,13 +12,11 @@ MOST_SAMPLES = 100_000
 """So many known pixels, evenly spread, are enough to tell a print's tint."""
 TONES = 24
 """The tint is measured at so many levels of brightness, since toning differs between them."""
-PRINT_SPREAD = 0.012
+PRINT_SPREAD = 0.025
 """A print's colours stray from its tint by less than this deviation, which allows for a scanner's
-noise and JPEG. Colour photographs stray by 0.02 or more."""
-STRAY_SHARE, STRAY = 0.001, 0.08
+noise and JPEG. Few colour photographs do."""
+STRAY_SHARE, STRAY = 0.002, 0.12
 """If more than this share of pixels stray so far, something in the picture has its own colour."""
-ALLOWED_SPREADS = 2
-"""A fill may stray from the tint by so many of the print's own deviations, to match its stains."""
 
 
 def keep_tint(fill: Tensor, pixels: Tensor, lost: Tensor) -> Tensor:
@@ -34,16 +32,16 @@ def keep_tint(fill: Tensor, pixels: Tensor, lost: Tensor) -> Tensor:
     if (known == known[0]).all():
         return wanted.expand_as(fill)
 
-    groups = [known[:, group].mean(1) for group in tone.argsort().tensor_split(TONES)]
-    curve = torch.stack([torch.zeros(3), *groups, torch.ones(3)], 1)
-    curve = curve[:, _brightness(curve).argsort()]
+    levels = (tone * TONES).round()
+    curve = torch.stack([known[:, levels == level].mean(1) for level in levels.unique()], 1)
     strays = (known - _toned(tone, curve)).norm(dim=0)
     spread = strays.square().mean().sqrt()
     if spread > PRINT_SPREAD or (strays > STRAY).float().mean() > STRAY_SHARE:
         return fill
+    # A fill may stray as far as the print itself does, to match its stains.
     toned = _toned(wanted, curve)
     stray = fill - toned
-    share = ALLOWED_SPREADS * spread / stray.norm(dim=0).clamp(min=torch.finfo(fill.dtype).tiny)
+    share = spread / stray.norm(dim=0).clamp(min=torch.finfo(fill.dtype).tiny)
     return toned + stray * share.clamp(max=1)
 
 
@@ -53,5 +51,6 @@ def _brightness(colours: Tensor) -> Tensor:
 
 def _toned(brightness: Tensor, curve: Tensor) -> Tensor:
     """Return the colours, (3, N), of that `brightness` on a `curve` from dark to light."""
-    channels = [np.interp(brightness, _brightness(curve), channel) for channel in curve]
-    return torch.from_numpy(np.stack(channels)).to(curve)
+    tones = _brightness(curve)
+    tints = [np.interp(brightness, tones, channel) for channel in curve - tones]
+    return brightness + torch.from_numpy(np.stack(tints)).to(curve)
