@@ -12,12 +12,14 @@ from ..image.guide.image_guide import ImageCodec, ImageGuide, Term
 from ..image.picture import Picture, Size, in_range
 from ..priors.prior import Prior
 from . import picture_report, starts
-from .passes import Pass, Planner, canvas, lost_colour
+from .passes import Pass, Planner, canvas, lost_colour, refining
 from .recipes import Choices, Recipe
 from .sampling import NO_MODEL, Restoration, Sampler, Update, Watcher, unwatched
 
 MOST_WHOLE_PIXELS = 2048**2
 """A picture that cannot be tiled may have so many pixels, since all are differentiated at once."""
+GENTLE_START = 0.25
+"""A run from below this ratio of noise to signal only refines the estimate."""
 MID_GREY = 0.5
 """A new picture has no estimate, and this level stands in for one."""
 
@@ -36,11 +38,13 @@ def recipe_for(terms: Sequence[Term], choices: Choices) -> Recipe:
 
 
 def recipe_on(codec: ImageCodec, terms: Sequence[Term], choices: Choices) -> Recipe:
-    """Return the recipe with the start and temperature that suit this damage and this model."""
+    """Return the recipe with the start, steps and temperature for this damage and this model."""
     recipe = recipe_for(terms, choices)
     if not recipe.keeps_measured:
         return recipe
     start = starts.for_picture(_linear(terms)[0], codec)
+    if start < GENTLE_START and not (choices.steps or choices.start):
+        recipe = refining(recipe)
     return replace(recipe, start=start, temperature=choices.temperature or codec.temperature)
 
 

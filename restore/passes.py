@@ -32,7 +32,7 @@ RELAID_SHARE = 0.5
 """The coarsest pass makes anew what is narrower than this share of the hole. With the whole width
 hidden, a model of centred objects puts one there."""
 REFINING_STEPS = 0.2
-"""It crosses few of the model's levels, and so takes this share of the recipe's steps."""
+"""A run that only refines crosses few levels, and so takes this share of the recipe's steps."""
 SEEDS = 1000
 """A picture's mean brightness, in so many steps, is added to the seed of its colours."""
 ONLY_THE_RIM = (
@@ -57,6 +57,11 @@ def canvas(like: Size, side: int, multiple: int) -> Size:
     least = math.ceil(SMALLEST_SIDE / multiple)
     height, width = (max(least, round(n * scale / multiple)) * multiple for n in like)
     return height, width
+
+
+def refining(recipe: Recipe) -> Recipe:
+    """Return the recipe with the fewer steps that a gentle start needs."""
+    return replace(recipe, steps=math.ceil(REFINING_STEPS * recipe.steps))
 
 
 def lost_colour(measurement: Measurement) -> bool:
@@ -185,11 +190,8 @@ class Planner:
         `own` is its mask within its `bounds`, in a picture of `size`.
         """
         finer = math.ceil(math.log2(shrink))
-        refining = replace(
-            self.recipe,
-            start=starts.hiding(REFINED_WIDTH, self.codec),
-            typed_start=0,
-            steps=math.ceil(REFINING_STEPS * self.recipe.steps),
+        gentle = replace(
+            refining(self.recipe), start=starts.hiding(REFINED_WIDTH, self.codec), typed_start=0
         )
         for level in range(finer + 1):
             factor = shrink ** (1 - level / max(1, finer))
@@ -199,7 +201,7 @@ class Planner:
             covering = tiles.cover(hole.mask, self.side)
             run = partial(self._fill, box, mask, hole, covering)
             if level:
-                yield Pass(refining, len(covering), run)
+                yield Pass(gentle, len(covering), run)
             else:
                 width = hole.lost_width() * (RELAID_SHARE if finer else 1)
                 recipe = replace(self.recipe, start=starts.hiding(width, self.codec))

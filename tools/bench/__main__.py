@@ -91,6 +91,7 @@ def main() -> None:
             add("--bf16", action="store_true", help="run the model in bfloat16")
         if name == "images":
             add("--paper", action="store_true", help="add the paper's comparison and ablation")
+            add("--holes", action="store_true", help="only a box and strokes, at 256 pixels")
         if name == "stability":
             add("--method", action="append")
             add("--steps", action="append", type=int)
