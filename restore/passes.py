@@ -15,6 +15,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from ..image.damage.colourisation.degradation import Grey
+from ..image.damage.colourisation.saturation import tempered
 from ..image.damage.colourisation.upsampling import guided_resize
 from ..image.damage.inpainting.degradation import Hole
 from ..image.degradation import Box, Measurement, cut
@@ -143,7 +144,7 @@ class Planner:
         return None if depths is None else (2 - 2 * depths / self.codec.fill_reach).clamp_(0, 1)
 
     def _colour(self) -> Iterator[Pass]:
-        """Sample the whole picture at the model's size, and take only its change in colour."""
+        """Sample the whole picture at the model's size, and take only its colour."""
         first, codec = self.first, self.codec
         if not lost_colour(first) or (first.guess is not None and not codec.knows_colour):
             return
@@ -158,8 +159,12 @@ class Planner:
             guide = ImageGuide(codec, terms, self.recipe.space, small, nothing, sampler.seed)
             # Under one seed, every picture in a folder would be given the same tint.
             own = replace(sampler, seed=sampler.seed + round(SEEDS * small.mean().item()))
-            change = guide.pixels(own.sample(guide))[0].cpu() - small
-            return guided_resize(change - luma(change), luma(pixels)).add_(pixels)
+            sample = guide.pixels(own.sample(guide))[0].cpu()
+            colour = sample - luma(sample)
+            if self.recipe.from_noise:  # Nothing of a guess's colour is left to keep.
+                brightness = luma(pixels)
+                return guided_resize(tempered(colour), brightness).add_(brightness)
+            return guided_resize(colour - (small - luma(small)), luma(pixels)).add_(pixels)
 
         note = f"Chose the colours for the whole picture at {size[1]}×{size[0]} pixels."
         yield Pass(self.recipe, 1, run, note)

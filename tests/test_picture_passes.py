@@ -8,6 +8,7 @@ import torch
 from geodesic_guidance.core.errors import GeodesicError
 from geodesic_guidance.guidance.schedule import Level
 from geodesic_guidance.image.damage.colourisation.degradation import Grey
+from geodesic_guidance.image.damage.colourisation.saturation import tempered
 from geodesic_guidance.image.damage.colourisation.upsampling import guided_resize
 from geodesic_guidance.image.damage.inpainting.degradation import Hole
 from geodesic_guidance.image.damage.super_resolution.degradation import Downscale
@@ -70,6 +71,12 @@ def test_a_large_picture_is_colourised_once_and_keeps_its_brightness(photo):
     torch.testing.assert_close(luma(restoration.result.pixels), luma(large.pixels))
     assert chroma(restoration.result).abs().mean() > 0.01
     assert "at 48×24 pixels" in restoration.report
+
+
+@pytest.mark.parametrize(("sampled", "kept"), [(0, 0), (0.01, 0.02), (0.04, 0.06), (0.16, 0.12)])
+def test_saturation_moves_halfway_to_a_photographs(sampled, kept):
+    colour = sampled * torch.tensor([-1.0, 0, 1]).view(3, 1, 1)
+    assert tempered(colour).std(0).item() == pytest.approx(kept)
 
 
 def test_one_seed_gives_two_pictures_different_colours():
