@@ -124,7 +124,9 @@ class Measurement:
     def explained_by(self, degradation: Degradation) -> "Measurement":
         """Add a cause of damage that the picture already shows, and measure its noise."""
         observed = self.observed
-        noise = self.noise or estimate_noise(observed.pixels)
+        noise = self.noise
+        if degradation.scale == 1:  # A small picture's finest detail would pass for noise.
+            noise = noise or estimate_noise(observed.pixels)
         if degradation.discards:  # A scratch is not black, nor a faded print grey.
             observed = observed.with_pixels(degradation.apply(observed.pixels))
         chain = in_order(self.degradations, degradation)

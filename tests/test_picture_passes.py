@@ -155,8 +155,7 @@ def test_a_guess_of_another_size_is_resized_and_made_to_agree(photo):
     small = Picture(Downscale(2).apply(photo.pixels).clamp(0, 1))
     too_dark = Picture(0.8 * enlarged(photo, (128, 128)).pixels)
     guessed, unaided = (
-        restore([Term(Measurement(small, (Downscale(2),), guess=g))], None, QUICK)
-        for g in (too_dark, None)
+        restore(described(small, Downscale(2), guess=g), None, QUICK) for g in (too_dark, None)
     )
     assert (Downscale(2).apply(guessed.result.pixels) - small.pixels).abs().mean() < 1 / 255
     errors = [(r.result.pixels - photo.pixels).norm() for r in (guessed, unaided)]
