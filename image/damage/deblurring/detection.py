@@ -52,7 +52,8 @@ class Softness(NamedTuple):
 
 def natural_variance(size: Size) -> float:
     """Return the σ² that a sharp picture of this size shows."""
-    return float(np.interp(math.prod(size), *zip(SCALED_DOWN, FROM_CAMERA, strict=True)))
+    counts, variances = zip(SCALED_DOWN, FROM_CAMERA, strict=True)
+    return float(np.interp(math.prod(size), counts, variances))
 
 
 def measure(pixels: Tensor) -> Softness | None:

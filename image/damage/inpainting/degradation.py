@@ -65,7 +65,8 @@ class Hole(Degradation):
         return cls(mask)
 
     def describe(self) -> str:
-        return f"{int(self.mask.sum())} pixels lost, {self.mask.float().mean():.1%} of the picture."
+        count = np.count_nonzero(self.mask.numpy())
+        return f"{count} pixels lost, {count / self.mask.numel():.1%} of the picture."
 
     def lost_width(self) -> float:
         """Return the side of the largest square in it, so a long scratch counts as narrow."""
