@@ -37,7 +37,7 @@ REFINING_STEPS = 0.2
 SEEDS = 1000
 """A picture's mean brightness, in so many steps, is added to the seed of its colours."""
 ONLY_THE_RIM = (
-    "This model only mends scratches and the rim of a hole, so the inside is the estimate's. "
+    "This model only blends the rim of a hole, so the inside is the estimate's. "
     "SD 1.5, SDXL and Flux can fill a wide hole."
 )
 

@@ -135,7 +135,7 @@ def test_the_starter_mends_a_holes_rim_gently_and_leaves_its_inside(photo, image
     mended, estimate = (restore(terms, prior, Choices(steps=4)) for prior in (image_starter, None))
     change = (mended.result.pixels - estimate.result.pixels).abs()
     assert change[:, 24:40, 24:40].mean() < 0.3 * change[:, 16:19, 16:48].mean() < 0.3 * 0.05
-    assert "only mends scratches" in mended.report
+    assert "only blends the rim" in mended.report
 
 
 @pytest.mark.parametrize("cause", [Grey(), Hole.box((64, 64), 30, 0)], ids=["colour", "hole"])

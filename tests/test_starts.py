@@ -74,4 +74,4 @@ def test_the_starter_states_its_own_gentler_settings(image_starter):
     assert (gentle.start, gentle.temperature) == (2, 0.85)
     assert (usual.from_noise, usual.temperature) == (True, 1)
     hole = recipe_on(image_starter.codec, [Term(damaged(Hole.box((256, 256), 64, 0)))], Choices())
-    assert (hole.start, hole.steps) == (0.2, 10)
+    assert (hole.start, hole.steps) == (0.03, 10)

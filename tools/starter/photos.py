@@ -13,9 +13,9 @@ from .fitting import DEVICE, fit, resume, velocity_loss, write_index
 INDEX: dict[str, object] = {
     "_class_name": "DDPMPipeline",
     "_highest_start": 2.0,
-    "_highest_fill_start": 0.2,
+    "_highest_fill_start": 0.03,
     "_highest_guess_start": 0.03,
-    "_fill_reach": 6,
+    "_fill_reach": 2,
     "_knows_colour": False,
     "_temperature": 0.85,
     "scheduler": ["diffusers", "DDPMScheduler"],
