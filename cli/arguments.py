@@ -101,6 +101,7 @@ def parser() -> Parser:
         "(default: best, or model with --method, --start, --render or the paper recipe)"
     )
     add("--keep", choices=("best", "model"), default="auto", help=keep)
+    add("--fp32", action="store_true", help="run the model in 32 bits, even where 16 are faster")
     add("--removed", type=Path, metavar="FILE", help="also write the input minus the output")
     add("--overwrite", action="store_true", help="replace OUT if it exists")
 

@@ -86,7 +86,7 @@ class AudioJob(Job[AudioCodec]):
             return music.restore([Term(measurement)], prior, self._choices, watch, rate)
 
     def _load(self) -> Prior[AudioCodec]:
-        return music_prior(checkpoint(MusicCheckpoint, self._args.model))
+        return music_prior(checkpoint(MusicCheckpoint, self._args.model), not self._args.fp32)
 
 
 def _save(audio: Recording, source: files.AudioFile, path: Path, overwrite: bool) -> list[str]:

@@ -87,4 +87,4 @@ class PictureJob(Job[ImageCodec]):
         from ..priors.standalone import pixel_prior
         from .models import checkpoint
 
-        return pixel_prior(checkpoint(PixelCheckpoint, self._args.model))
+        return pixel_prior(checkpoint(PixelCheckpoint, self._args.model), not self._args.fp32)

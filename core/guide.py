@@ -28,6 +28,10 @@ class Guide(Protocol):
     def project(self) -> Callable[[Tensor], Tensor] | None:
         """The projection onto the measurement, if that is linear in the latent, or else None."""
 
+    @property
+    def shortcut(self) -> Objective | None:
+        """A cheap approximation of `loss` near the latent that it was last given, or None."""
+
     def loss(self, latent: Tensor) -> Tensor:
         """Return the differentiable data fidelity of each item: (B, ...) → (B,)."""
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..core.norms import norm, ratio
-from .loop import Denoiser, Problem, require_finite, sample
+from .loop import Denoiser, Problem, are_finite, divergence, sample
 from .methods import Method
 from .schedule import Level
 from .step_sizes import polyak
@@ -88,7 +88,8 @@ class DITTO(Method):
                 result = sample(checkpointed, problem.start(noise), None, eta=eta)
                 loss = problem.objective(result)
                 gradient = noise * 0 if last else torch.autograd.grad(loss.sum(), noise)[0]
-            require_finite(f"the last step of round {done + 1}", loss, gradient)
+            if not are_finite(loss, gradient):
+                raise divergence(f"the last step of round {done + 1}")
             problem.observe(result.detach(), loss.detach())
             tried = Round(
                 *(x.detach() for x in (noise, result, loss.view_as(norm(noise)), gradient))

@@ -17,6 +17,9 @@ Denoiser = Callable[[Tensor, Level], Tensor]
 Observer = Callable[[Tensor, Tensor | None], None]
 """An observer is told x̂, and its loss if that was measured, after each pass of the denoiser."""
 
+EXACT_EVERY = 8
+"""Where a loss has a shortcut, one step in so many is still guided by the loss itself."""
+
 
 def ignore(estimate: Tensor, loss: Tensor | None) -> None:
     """Observe nothing, for a run that nobody watches."""
@@ -41,10 +44,16 @@ class Problem:
     observe: Observer = ignore
     project: Callable[[Tensor], Tensor] | None = None
     """The projection x0 + A†(y − A·x0), where the measurement is linear in x0 itself."""
+    shortcut: Objective | None = None
+    """A cheap approximation of L, which holds near the x0 that L was last measured at."""
 
     @property
     def steps(self) -> int:
         return len(self.levels) - 1
+
+    def objective_at(self, step: int) -> Objective:
+        """Return the loss that guides a step, counted from 1. The first is always exact."""
+        return self.shortcut if self.shortcut and (step - 1) % EXACT_EVERY else self.objective
 
     def start(self, unit_noise: Tensor) -> Tensor:
         """Return x at the first level, made from `unit_noise` and the first guess, if any."""
@@ -82,25 +91,29 @@ Rule = Callable[[State], Tensor]
 """A guidance rule turns one step's state into the next iterate, x'."""
 
 
-def require_finite(where: str, *tensors: Tensor | None) -> None:
-    """Raise an error that names the place `where` if any tensor holds a NaN or an infinity."""
-    if not torch.stack([t.isfinite().all() for t in tensors if t is not None]).all():
-        raise GeodesicError(
-            f"Sampling diverged at {where}: the loss or its gradient is not finite. "
-            "Lower the method's strength; if the model runs in fp16, try fp32."
-        )
+def are_finite(*tensors: Tensor | None) -> Tensor:
+    """Whether none holds a NaN or an infinity. The answer stays on the device."""
+    return torch.stack([t.isfinite().all() for t in tensors if t is not None]).all()
+
+
+def divergence(where: str) -> GeodesicError:
+    return GeodesicError(
+        f"Sampling diverged at {where}: the loss or its gradient is not finite. "
+        "Lower the method's strength; if the model runs in 16 bits, try 32, with --fp32 in the "
+        "command or --force-fp32 in ComfyUI."
+    )
 
 
 def differentiate(
-    problem: Problem, x: Tensor, level: Level, through: bool
+    denoise: Denoiser, objective: Objective, x: Tensor, level: Level, through: bool
 ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
     """Denoise x, and return x̂, L(x̂), g = ∂L/∂x̂ and, if `through` the denoiser, G = ∂L/∂x."""
     x = x.detach().requires_grad_(through)
     with torch.set_grad_enabled(through):
-        estimate = problem.denoise(x, level)
+        estimate = denoise(x, level)
     with torch.enable_grad():
         estimate = estimate if through else estimate.detach().requires_grad_()
-        loss = problem.objective(estimate)
+        loss = objective(estimate)
         g, *rest = torch.autograd.grad(loss.sum(), [estimate, x] if through else [estimate])
     return estimate.detach(), loss.detach(), g, rest[0] if through else None
 
@@ -117,9 +130,10 @@ def sample(
     """Walk x down the levels, and return its variance-preserving form at the last.
 
     Without a rule the run is plain DDIM, and differentiable. With `repeats` above 1, each step is
-    re-noised and taken again (FreeDoM's time travel).
+    re-noised and taken again (FreeDoM's time travel). No step waits for the device, so a run that
+    diverges is reported at its end.
     """
-    draws = map(problem.noise, count(1))
+    draws, finite = map(problem.noise, count(1)), []
     for index, (now, then) in enumerate(pairwise(problem.levels), start=1):
         step = Step(now, then, eta)
         for repeat in range(repeats):
@@ -129,7 +143,9 @@ def sample(
             if rule is None:
                 estimate = problem.denoise(x, now)
             else:
-                estimate, loss, gradient, through_gradient = differentiate(problem, x, now, through)
+                estimate, loss, gradient, through_gradient = differentiate(
+                    problem.denoise, problem.objective_at(index), x, now, through
+                )
             epsilon = (x - now.a * estimate) / now.s
             mean = then.a * estimate + step.b * epsilon
             noise = next(draws)
@@ -142,6 +158,8 @@ def sample(
                         step, estimate, epsilon, mean, noise, item_loss, gradient, through_gradient
                     )
                 )
-            require_finite(f"step {index} of {problem.steps}", x, loss, gradient, through_gradient)
+            finite.append(are_finite(x, loss, gradient, through_gradient))
             problem.observe(estimate.detach(), loss)
+    if finite and False in (passes := torch.stack(finite).tolist()):
+        raise divergence(f"step {passes.index(False) // repeats + 1} of {problem.steps}")
     return x / problem.levels[-1].n

@@ -90,6 +90,9 @@ def seeded_noise(like: Tensor, seed: int, temperature: float = 1.0) -> Noise:
     def draw(number: int) -> Tensor:
         mixed = random.Random(f"{seed}/{number}").getrandbits(63)
         item = torch.randn(like.shape[1:], generator=torch.Generator().manual_seed(mixed))
-        return (temperature * item).to(like).expand_as(like)
+        item *= temperature
+        # A copy from pageable memory would wait for all that a graphics card has queued.
+        item = item.pin_memory() if like.is_cuda else item
+        return item.to(like, non_blocking=like.is_cuda).expand_as(like)
 
     return draw

@@ -19,6 +19,7 @@ from . import hub
 SAFE_UNPICKLING = "2.6"
 """Both libraries read a .bin by `torch.load(weights_only=True)`, which could be made to run code
 before this version of torch (CVE-2025-32434)."""
+SMALL_BYTES = 50 * 10**6
 
 # The index names classes, but only these are ever built: a folder cannot bring code of its own.
 _LIBRARIES = {
@@ -66,15 +67,16 @@ class Unet(nn.Module):
 
         The signature is ComfyUI's, which also passes options meant for its own networks.
         """
-        x = x.contiguous(memory_format=torch.channels_last)
+        given, own = x.dtype, self.dtype
+        x, context = x.to(own, memory_format=torch.channels_last), context.to(own)
         if t5_states is not None:
-            output = self.network(x, t, context, encoder_hidden_states_1=t5_states)
+            output = self.network(x, t, context, encoder_hidden_states_1=t5_states.to(own))
         elif self.takes_prompts:
             output = self.network(x, t, None, class_labels=context[:, 0])
         else:
             output = self.network(x, t, None)
         prediction: Tensor = output.sample
-        return prediction.contiguous()
+        return prediction.to(given).contiguous()
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,11 @@ class Checkpoint(ABC):
     def weight_files(self, *networks: str) -> list[Path]:
         """List the files that these networks are read from, whatever their format."""
         return [file for name in networks for file in hub.weight_files(self.folder, name)]
+
+    @property
+    def is_large(self) -> bool:
+        """Whether 16 bits make it faster. A starter's time goes to overhead, and not arithmetic."""
+        return sum(file.stat().st_size for file in self.weight_files("unet")) > SMALL_BYTES
 
     @property
     def takes_prompts(self) -> bool:

@@ -58,9 +58,10 @@ class _KeepingInputOnly(torch.autograd.Function):
         x, norm = ctx.saved_tensors[0].detach().requires_grad_(), ctx.norm
         with torch.enable_grad():
             # Copies, since ComfyUI's weights are inference tensors, which autograd cannot save.
-            normed = group_norm(
-                x, norm.num_groups, norm.weight.clone(), norm.bias.clone(), norm.eps
-            )
-        gradient = conv_transpose2d(gradients[0], ctx.conv.weight, padding=ctx.conv.padding)
+            weight, bias = (part.to(x.dtype, copy=True) for part in (norm.weight, norm.bias))
+            normed = group_norm(x, norm.num_groups, weight, bias, norm.eps)
+        # Under autocast, the forward convolution's precision is the one that its gradient has.
+        kernel = ctx.conv.weight.to(gradients[0].dtype)
+        gradient = conv_transpose2d(gradients[0], kernel, padding=ctx.conv.padding).to(x.dtype)
         torch.ops.aten.silu_backward(gradient, normed, grad_input=gradient)
         return torch.autograd.grad(normed, x, gradient)[0], None, None

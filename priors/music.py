@@ -1,6 +1,7 @@
 """AudioLDM2, MusicLDM and the starter music prior."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,20 @@ from ..core.errors import GeodesicError
 from . import hub
 from .checkpoint import Checkpoint, Prompt
 from .decoder import streamline
+from .precision import has_bfloat16
 from .text import encode_prompt
 
 
 class Autoencoder(nn.Module):
-    """A mel model's VAE and vocoder, in float32. Its latents are not yet scaled for the UNet."""
+    """A mel model's VAE and vocoder, in float32. Its latents are not yet scaled for the UNet.
 
-    def __init__(self, vae: Any, vocoder: Any) -> None:
+    With `half`, a decode that only guides runs in bfloat16 where that is faster. One that is
+    rendered never does, since a log-mel of 8 bits is off by a third of a decibel.
+    """
+
+    def __init__(self, vae: Any, vocoder: Any, half: bool) -> None:
         super().__init__()
+        self.guides_in_half = half
         streamline(vae.decoder)
         self.vae, self.vocoder = vae.to(memory_format=torch.channels_last), vocoder
 
@@ -33,8 +40,11 @@ class Autoencoder(nn.Module):
 
     def decode(self, latent: Tensor) -> Tensor:
         """Map a latent back to a log-mel, (B, frames, bands), differentiably."""
-        log_mel: Tensor = self.vae.decode(latent.to(self.vae.device, torch.float32)).sample
-        return log_mel[:, 0]
+        device = self.vae.device
+        is_half = self.guides_in_half and latent.requires_grad and has_bfloat16(device)
+        with torch.autocast(device.type, torch.bfloat16) if is_half else nullcontext():
+            log_mel: Tensor = self.vae.decode(latent.to(device, torch.float32)).sample
+        return log_mel[:, 0].float()
 
     def vocode(self, log_mel: Tensor) -> Tensor:
         """Map a log-mel to a mono waveform at 16 kHz, (B, 160·frames), differentiably."""
@@ -78,9 +88,9 @@ class MusicCheckpoint(Checkpoint):
         return float(self.settings("vae")["scaling_factor"])
 
     @torch.inference_mode(False)
-    def autoencoder(self) -> Autoencoder:
+    def autoencoder(self, half: bool = False) -> Autoencoder:
         """Load the VAE and the vocoder."""
-        return Autoencoder(self.load("vae"), self.load("vocoder"))
+        return Autoencoder(self.load("vae"), self.load("vocoder"), half)
 
     def codec(
         self,

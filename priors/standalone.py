@@ -13,6 +13,7 @@ from ..image.guide.image_guide import ImageCodec
 from .checkpoint import Checkpoint, Prompt, Unet
 from .music import MusicCheckpoint
 from .pixels import PixelCheckpoint
+from .precision import for_denoiser
 from .prior import Codec_co, Place
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -45,15 +46,19 @@ class StandalonePrior(Generic[Codec_co]):
         return self.checkpoint.clipped(x - prediction * level.s)
 
 
-def music_prior(checkpoint: MusicCheckpoint) -> StandalonePrior[MelCodec]:
-    """Load a music model's networks onto `DEVICE`."""
+def music_prior(checkpoint: MusicCheckpoint, half: bool = False) -> StandalonePrior[MelCodec]:
+    """Load a music model's networks onto `DEVICE`. `half` allows 16 bits where they are faster."""
     prompt = checkpoint.empty_prompt  # First, so that the text encoders are gone before the rest.
-    autoencoder = checkpoint.autoencoder().to(DEVICE)
+    autoencoder = checkpoint.autoencoder(half and checkpoint.is_large).to(DEVICE)
     codec = checkpoint.codec(autoencoder.encode, autoencoder.decode, autoencoder.vocode)
-    return StandalonePrior(checkpoint, prompt, checkpoint.unet(), codec)
+    return StandalonePrior(checkpoint, prompt, _unet(checkpoint, half), codec)
 
 
-def pixel_prior(checkpoint: PixelCheckpoint) -> StandalonePrior[ImageCodec]:
-    """Load a pixel model's network onto `DEVICE`."""
+def pixel_prior(checkpoint: PixelCheckpoint, half: bool = False) -> StandalonePrior[ImageCodec]:
+    """Load a pixel model's network onto `DEVICE`. `half` allows 16 bits where they are faster."""
     codec = checkpoint.codec(DEVICE)
-    return StandalonePrior(checkpoint, checkpoint.empty_prompt, checkpoint.unet(), codec)
+    return StandalonePrior(checkpoint, checkpoint.empty_prompt, _unet(checkpoint, half), codec)
+
+
+def _unet(checkpoint: Checkpoint, half: bool) -> Unet:
+    return checkpoint.unet(for_denoiser(DEVICE) if half and checkpoint.is_large else torch.float32)

@@ -145,22 +145,24 @@ def _by_model(
     windows = plan_windows(measurement, seconds, everything=not recipe.keeps_measured)
     is_checked = choices.keeps_best(damage_is_made=given.is_made) and is_checkable(given)
     trial = Trial.of(given, seconds) if is_checked else None
-    sampler = Sampler(prior, recipe, choices.seed, len(windows) + bool(trial), watch)
+    sampler = Sampler(prior, recipe, choices.seed, len(windows), watch, has_trial=bool(trial))
     view = codec.view(observed)
 
-    def sample(local: Sequence[Term], window: Window, estimate: Tensor) -> Renderings:
+    def sample(
+        local: Sequence[Term], window: Window, estimate: Tensor, is_trial: bool = False
+    ) -> Renderings:
         steering = _for_recipe(local, recipe, estimate)
         guide = codec.guide(Excerpt(steering, recipe.space, view, estimate, window.settled))
         start = starts.for_match(recipe.start, retrieval.expected(local[0].measurement))
-        latent = sampler.sample(guide, Place(window.start / observed.rate, observed.seconds), start)
+        place = Place(window.start / observed.rate, observed.seconds)
+        latent = sampler.sample(guide, place, start, is_trial)
         return renderings(guide.render(latent), estimate, local[0].measurement, recipe)
 
     candidates = sources(measurement, recipe, codec)
     verdict = Verdict(candidates[0])
     if trial:
-        tried = sample(trial.terms(terms), trial.window, trial.probed.estimate())
+        tried = sample(trial.terms(terms), trial.window, trial.probed.estimate(), is_trial=True)
         verdict = judge(trial, tried, candidates)
-        sampler.discard()
     notes = report.verdict(verdict) if is_checked else []
     if verdict.rejects_model(measurement):
         return _by_estimate(measurement, choices, watch), None, notes

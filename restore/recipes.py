@@ -67,7 +67,7 @@ class Recipe:
 
 MUSIC = (
     Recipe("default", "mel", 30, DGG(), start=starts.AUDIO),
-    Recipe("fast", "latent", 25, DGG(), start=starts.AUDIO),
+    Recipe("fast", "latent", 12, DGG(), start=starts.AUDIO),
     Recipe("paper", "output", 500, DGG(), render="decoder", keeps_measured=False, published=True),
 )
 IMAGES = (

@@ -1,5 +1,6 @@
 """One recipe run over the windows or tiles of one job."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +16,9 @@ from ..priors.prior import Place, Prior
 from .recipes import Recipe
 
 Medium = TypeVar("Medium")
+
+TRIAL_SHARE = 0.8
+"""A trial takes this share of the steps, so that with its scoring it costs less than a window."""
 
 NO_MODEL = "Repaired without a model."
 
@@ -77,6 +81,8 @@ class Sampler:
     windows: int
     watch: Watcher
     curves: list[list[float]] = field(default_factory=list)
+    has_trial: bool = False
+    """Whether the check samples a window of its own first."""
     _passes: int = 0
 
     @cached_property
@@ -84,20 +90,33 @@ class Sampler:
         """The noise levels that the recipe visits, noisiest first."""
         return self.recipe.levels(self.prior.levels)
 
-    def sample(self, guide: Guide, place: Place | None = None, start: float = 0) -> Tensor:
+    @property
+    def _trial_steps(self) -> int:
+        return math.ceil(TRIAL_SHARE * self.recipe.steps)
+
+    @cached_property
+    def _total(self) -> int:
+        passes = self.recipe.method.passes
+        trial = replace(self.recipe, steps=self._trial_steps).levels(self.prior.levels)
+        return self.windows * passes(len(self.levels) - 1) + self.has_trial * passes(len(trial) - 1)
+
+    def sample(
+        self, guide: Guide, place: Place | None = None, start: float = 0, is_trial: bool = False
+    ) -> Tensor:
         """Sample the next window under `guide`, and return its latent, (1, ...).
 
         A `start` replaces the recipe's own for this window, though never one that was typed.
+        A trial leaves no curve, and the next window takes its seed as if it had never run.
         """
-        recipe, losses = replace(self.recipe, start=start or self.recipe.start), []
+        steps = self._trial_steps if is_trial else self.recipe.steps
+        recipe, losses = replace(self.recipe, start=start or self.recipe.start, steps=steps), []
         levels = recipe.levels(self.prior.levels)
-        total = self.windows * recipe.method.passes(len(self.levels) - 1)
 
         def observe(estimate: Tensor, loss: Tensor | None) -> None:
             self._passes += 1
             if loss is not None:
                 losses.append(loss)
-            self.watch(Update(self._passes, total, guide, estimate))
+            self.watch(Update(self._passes, self._total, guide, estimate))
 
         def loop(denoise: Denoiser) -> Tensor:
             problem = Problem(
@@ -108,16 +127,14 @@ class Sampler:
                 warm=None if recipe.from_noise else guide.latent,
                 observe=observe,
                 project=guide.project,
+                shortcut=guide.shortcut,
             )
             return recipe.method.solve(problem)
 
         latent = self.prior.run(loop, guide.latent, levels, place)
-        self.curves.append(torch.cat([*losses, guide.loss(latent)]).tolist())
+        if not is_trial:
+            self.curves.append(torch.cat([*losses, guide.loss(latent)]).tolist())
         return latent
-
-    def discard(self) -> None:
-        """Forget the last window, a trial. The next takes its seed, as if it had never run."""
-        self.curves.pop()
 
     def finish(
         self, result: Medium, damage: list[str], unit: str, *notes: str

@@ -70,7 +70,7 @@ def _write(output: Tensor, window: Window, restored: Tensor, rate: int) -> None:
     if not restored.isfinite().all():
         raise GeodesicError(
             f"The result near {clock(window.keep[0] / rate)} is not finite. "
-            "Lower the method's strength; if the model runs in fp16, try fp32."
+            "Lower the method's strength; if the model runs in 16 bits, try 32."
         )
     old = output[:, window.start : window.keep[1]]
     seam = max(window.settled // 2, window.settled - rate // 2)

@@ -79,6 +79,16 @@ def test_the_streamlined_decoder_has_diffusers_values_and_gradients_and_keeps_ha
     assert we_keep < they_keep / 2
 
 
+def test_in_bfloat16_the_decoder_guides_the_same_way_and_renders_the_same(monkeypatch):
+    monkeypatch.setattr("geodesic_guidance.priors.music.has_bfloat16", lambda device: True)
+    checkpoint = MusicCheckpoint(CATALOGUE.starter)
+    latent = torch.randn(1, 8, 16, 16, device=DEVICE, requires_grad=True)
+    decoders = [checkpoint.autoencoder(half).to(DEVICE).decode for half in (False, True)]
+    exact, half = (torch.autograd.grad(decode(latent).norm(), latent)[0] for decode in decoders)
+    assert 0 < (half - exact).norm() < 0.1 * exact.norm()
+    assert torch.equal(*(decode(latent.detach()) for decode in decoders))
+
+
 @pytest.mark.parametrize(("kind", "megabytes"), [(MusicCheckpoint, 20), (PixelCheckpoint, 8)])
 def test_the_starters_are_small_and_have_model_cards(kind, megabytes):
     folder = kind.catalogue.starter

@@ -38,7 +38,7 @@ RUNS += [(DGG(through_model=True), 1.0), (DPS(through_model=True), 1.0), (DITTO(
 
 @pytest.fixture(scope="module")
 def ddpm(ddpm_folder):
-    return pixel_prior(PixelCheckpoint(ddpm_folder))
+    return pixel_prior(PixelCheckpoint(ddpm_folder), half=True)
 
 
 @cache

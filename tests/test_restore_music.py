@@ -13,6 +13,7 @@ from geodesic_guidance.audio.damage.gaps.operations import find as find_gaps
 from geodesic_guidance.audio.dsp.spectra import Stft, low_pass, power
 from geodesic_guidance.audio.guide import render
 from geodesic_guidance.audio.guide.excerpt import Excerpt
+from geodesic_guidance.audio.guide.linearised import Linearised
 from geodesic_guidance.audio.guide.losses import FEATURES, Term
 from geodesic_guidance.audio.guide.view import View
 from geodesic_guidance.audio.measurement import Measurement
@@ -23,6 +24,7 @@ from geodesic_guidance.evaluate import audio_metrics
 from geodesic_guidance.restore.diagnosis import examine, explain
 from geodesic_guidance.restore.music import restore
 from geodesic_guidance.restore.recipes import METHODS, Choices
+from geodesic_guidance.restore.sampling import Sampler, unwatched
 
 QUICK = Choices(steps=4)
 each_task = pytest.mark.parametrize("task", [*ONE_OF_EACH, *FOUND])
@@ -78,7 +80,7 @@ def test_the_seed_decides_the_result(clip, starter):
     assert not torch.equal(a, c)
 
 
-@pytest.mark.parametrize(("recipe", "decodes"), [("default", 30 + 2), ("fast", 1)])
+@pytest.mark.parametrize(("recipe", "decodes"), [("default", 4 + 1), ("fast", 1)])
 def test_a_step_is_one_unet_pass_and_no_vocoder(clip, starter, recipe, decodes):
     calls, prior = [], object.__new__(type(starter))
 
@@ -103,6 +105,35 @@ def test_the_cheap_losses_restore_as_well_as_the_waveform_loss(clip, starter, ta
         sample, result = errors(clean, measurement, starter, Choices(recipe))
         assert sample < min(1.1 * exact_sample, 0.85 * unguided)
         assert result < 1.1 * exact_result
+
+
+@pytest.mark.parametrize("task", ["gaps", "bandwidth", "phase", "reverb"])
+@torch.no_grad()
+def test_each_shortcut_ends_near_the_exact_paths_loss_in_the_waveform(clip, starter, task):
+    measurement = damaged(first(clip, 1.5), task).prepared
+    window = starter.codec.view(measurement.observed), measurement.estimate()
+    in_waveform = starter.codec.guide(Excerpt([Term(measurement)], "output", *window))
+
+    def loss(choices, is_exact=False):
+        recipe = choices.for_music()
+        guide = starter.codec.guide(Excerpt([Term(measurement)], recipe.space, *window))
+        guide.shortcut = None if is_exact else guide.shortcut
+        return in_waveform.loss(Sampler(starter, recipe, 0, 1, unwatched).sample(guide)).item()
+
+    bound = 1.1 * loss(Choices(), is_exact=True)
+    assert max(loss(Choices()), loss(Choices("fast"))) < bound < loss(Choices(strength=0))
+
+
+@torch.no_grad()
+def test_a_linear_decoder_is_its_own_linearisation():
+    mixing, latent = torch.randn(16, 8, 1, 1), torch.randn(1, 8, 200, 16)
+
+    def decode(z):
+        return torch.pixel_shuffle(torch.conv2d(z, mixing) - 5, 4)[:, 0]
+
+    decoder, moved = Linearised(decode), latent + torch.randn_like(latent)
+    change = decode(moved) - decoder.exact(latent)
+    assert (decoder.approximate(moved) - decode(moved)).norm() < 0.02 * change.norm()
 
 
 @pytest.mark.parametrize("distance", FEATURES)

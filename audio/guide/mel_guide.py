@@ -14,6 +14,7 @@ from ..recording import Recording
 from . import render
 from .distances import known_in_mel, mel_distance, output_distance
 from .excerpt import Excerpt
+from .linearised import Linearised
 from .losses import Term
 from .view import FRAMES_PER_LATENT, View
 
@@ -49,6 +50,8 @@ class MelGuide:
         self.latent = codec.encode(self.log_mel)
         spaces = [(term, term.space(excerpt.space)) for term in excerpt.terms]
         self._parts = [Part(t.weight, s, self._distance(t, s, excerpt)) for t, s in spaces]
+        self._decoder = Linearised(codec.decode)
+        self.shortcut = self._shortcut if {s for _, s in spaces} - {"latent"} == {"mel"} else None
 
     def _distance(self, term: Term, space: Space, excerpt: Excerpt) -> Objective:
         settled_frames = max(0, excerpt.settled_for_prior - mel.N_FFT // 2) // mel.HOP
@@ -67,11 +70,14 @@ class MelGuide:
         def vocode(log_mel: Tensor) -> Tensor:
             return self.codec.vocode(log_mel)[:, None]
 
-        return weighted_loss(self._parts, latent, {"mel": self.codec.decode, "output": vocode})
+        return weighted_loss(self._parts, latent, {"mel": self._decoder.exact, "output": vocode})
+
+    def _shortcut(self, latent: Tensor) -> Tensor:
+        return weighted_loss(self._parts, latent, {"mel": self._decoder.approximate})
 
     def render(self, latent: Tensor) -> Callable[[bool], Tensor]:
         """The window's audio, given whether the decoder's own waveform is wanted."""
-        log_mel = self.codec.decode(latent)
+        log_mel = self._decoder.recalled(latent)
 
         def audio(use_waveform: bool) -> Tensor:
             if use_waveform:

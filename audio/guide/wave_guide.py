@@ -39,7 +39,7 @@ class WaveCodec:
 
 
 class WaveGuide:
-    project = None
+    project = shortcut = None
 
     def __init__(self, codec: WaveCodec, excerpt: Excerpt) -> None:
         self.codec, self.view, self.estimate = codec, excerpt.view, excerpt.estimate

@@ -67,6 +67,8 @@ class ImageGuide:
     finished it, and the loss holds the sample to those pixels so that no seam shows.
     """
 
+    shortcut = None
+
     def __init__(
         self,
         codec: ImageCodec,

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from comfy import conds, latent_formats, model_base, model_management, supported_models_base
+from comfy.cli_args import args
 from comfy.model_patcher import ModelPatcher
 from comfy.utils import tiled_scale_multidim
 from torch import Tensor
@@ -12,6 +13,7 @@ from ...audio.dsp import mel
 from ...audio.guide.view import whole_log_mel
 from ...priors.checkpoint import Checkpoint, Prompt
 from ...priors.music import MusicCheckpoint
+from ...priors.precision import for_denoiser
 
 DECODER_BYTES = 250_000
 """For each latent element, in a forward pass of the published VAE decoder and vocoder."""
@@ -41,6 +43,17 @@ class PixelFormat(latent_formats.LatentFormat):
     latent_rgb_factors = torch.eye(3).tolist()
 
 
+def _unet_dtype(checkpoint: Checkpoint) -> torch.dtype:
+    """ComfyUI's choice, or bfloat16 on a processor that has it, which ComfyUI does not look for."""
+    dtype = model_management.unet_dtype(supported_dtypes=[torch.float16, torch.float32])
+    device = model_management.get_torch_device()
+    is_free = dtype == torch.float32 and not (args.fp32_unet or args.force_fp32)
+    if device.type == "cpu" and is_free and checkpoint.is_large:
+        return for_denoiser(device)
+    # ComfyUI may ask for fp8 storage, which only its own layers can compute from.
+    return dtype if dtype.itemsize > 1 else torch.float32
+
+
 class DiffusersModel(model_base.BaseModel):
     def __init__(self, checkpoint: Checkpoint, latent_format: Any) -> None:
         config = supported_models_base.BASE({"disable_unet_model_creation": True})
@@ -49,14 +62,12 @@ class DiffusersModel(model_base.BaseModel):
         super().__init__(config, kinds.V_PREDICTION if checkpoint.predicts_v else kinds.EPS)
         self.model_sampling.set_sigmas(checkpoint.sigmas)
         self.checkpoint = checkpoint
-        dtype = model_management.unet_dtype(supported_dtypes=[torch.float16, torch.float32])
-        # ComfyUI may ask for fp8 storage, which only its own layers can compute from.
-        self.diffusion_model = checkpoint.unet(dtype if dtype.itemsize > 1 else torch.float32)
+        self.diffusion_model = checkpoint.unet(_unet_dtype(checkpoint))
         # Pixel models work on 64 times the positions that ComfyUI's estimate has in mind.
         self.memory_usage_factor = 0.1 if isinstance(latent_format, PixelFormat) else 1.0
 
-    def apply_model(self, *args: Any, **kwargs: Any) -> Tensor:
-        return self.checkpoint.clipped(super().apply_model(*args, **kwargs))
+    def apply_model(self, *inputs: Any, **options: Any) -> Tensor:
+        return self.checkpoint.clipped(super().apply_model(*inputs, **options))
 
     def extra_conds(self, **kwargs: Any) -> dict[str, Any]:
         states = {"c_crossattn": kwargs["cross_attn"], "t5_states": kwargs.get("t5_states")}
@@ -92,7 +103,8 @@ class MelVae:
     vae_dtype = torch.float32
 
     def __init__(self, checkpoint: MusicCheckpoint) -> None:
-        self.checkpoint, self.first_stage_model = checkpoint, checkpoint.autoencoder()
+        half = checkpoint.is_large and not (args.fp32_vae or args.force_fp32)
+        self.checkpoint, self.first_stage_model = checkpoint, checkpoint.autoencoder(half)
         self.device = model_management.vae_device()
         offload = model_management.vae_offload_device()
         self.patcher = WholePatcher(self.first_stage_model, self.device, offload)

@@ -14,17 +14,23 @@ import torch
 import transformers
 from comfy import model_management
 from nodes import KSampler
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from geodesic_guidance.audio import damage as audio_damage
 from geodesic_guidance.audio.guide.losses import FEATURES
+from geodesic_guidance.guidance.loop import Problem
+from geodesic_guidance.guidance.methods import DGG
+from geodesic_guidance.guidance.schedule import Level, seeded_noise
 from geodesic_guidance.image.damage.likeness.distances import Likeness
 from geodesic_guidance.nodes.degrade import MENU, Degrade
 from geodesic_guidance.nodes.describe import DescribeDamage
+from geodesic_guidance.nodes.host.codecs import audio_codec
 from geodesic_guidance.nodes.loaders import AudioLDM2Loader, PixelModelLoader, register_folders
 from geodesic_guidance.nodes.loss import TaskLoss
 from geodesic_guidance.nodes.sampler import MODEL_INPUTS, GuidedSampler
 from geodesic_guidance.nodes.stock import ApplyGuidance, MatchingLatent
-from geodesic_guidance.restore.recipes import METHODS, RECIPES
+from geodesic_guidance.restore import music
+from geodesic_guidance.restore.recipes import METHODS, RECIPES, Choices
 
 DEVICE, _ = strict_device.install()
 AUDIO_TASKS = [name for task in audio_damage.TASKS.values() for name in task.degrade]
@@ -188,6 +194,43 @@ def test_tight_memory_changes_no_result(card, loss_of, family, sampler, through)
     assert vae.patcher.loaded_size() == vae.patcher.model_size()
     assert_usable(tight)
     torch.testing.assert_close(tight, ample, rtol=1e-3, atol=1e-3)
+
+
+class Crossings(TorchDispatchMode):
+    """Counts the operations that a graphics card would have to finish its queue for."""
+
+    def __init__(self):
+        super().__init__()
+        self.names = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **kwargs or {})
+        tensors = [x for x in (*args, result) if isinstance(x, torch.Tensor)]
+        devices, name = {x.device for x in tensors}, operation.overloadpacket.__name__
+        is_copy = name in ("_to_copy", "copy_", "to") and len(devices) > 1
+        if is_copy or (name in ("_local_scalar_dense", "nonzero", "equal") and DEVICE in devices):
+            self.names.append(name)
+        return result
+
+
+@pytest.mark.parametrize("task", ["gaps", "bandwidth", "phase", "reverb"])
+def test_a_step_takes_nothing_across_but_its_noise(loss_of, task):
+    """The noise is drawn on the CPU, and on CUDA it is copied without waiting."""
+    model, vae, *_ = load("music starter")
+    codec, [terms] = audio_codec(model, vae), loss_of(task)
+
+    @torch.inference_mode(False)
+    def crossings(steps):
+        guide = music.whole_guide(terms, codec, Choices().for_music())
+        levels = [Level(1, 0.8**n) for n in range(steps + 1)]
+        noise = seeded_noise(guide.latent, 0)
+        problem = Problem(lambda x, _: x, guide.loss, levels, noise, shortcut=guide.shortcut)
+        with Crossings() as counter:
+            DGG().solve(problem)
+        return len(counter.names)
+
+    crossings(1)
+    assert crossings(10) - crossings(2) == 8
 
 
 def task_cases():

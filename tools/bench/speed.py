@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
-from statistics import median
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -25,6 +25,7 @@ from geodesic_guidance.guidance.loop import Problem, ignore
 from geodesic_guidance.guidance.methods import DGG
 from geodesic_guidance.guidance.schedule import Level, descend, seeded_noise
 from geodesic_guidance.guidance.step_sizes import PAPER_STEPS
+from geodesic_guidance.priors.precision import has_bfloat16
 from geodesic_guidance.priors.standalone import DEVICE, music_prior
 from geodesic_guidance.restore import music
 from geodesic_guidance.restore.recipes import Choices
@@ -35,6 +36,8 @@ from .full_size import FullSize
 TIMED_STEPS = 3
 AUTHORS_CFG = 3.5
 FAST_TASKS = ("gaps", "bandwidth", "phase")
+IS_HALF = DEVICE.type == "cuda"
+"""Both sides of a ratio run in 16 bits on a GPU, as the authors' code does, and else in 32."""
 
 
 def now() -> float:
@@ -53,7 +56,7 @@ class Run:
 
     @property
     def step_seconds(self) -> float:
-        return median(b - a for a, b in pairwise(self.ticks))
+        return fmean(b - a for a, b in pairwise(self.ticks))
 
     def measure(self, job: Callable[[], object]) -> None:
         began = now()
@@ -79,7 +82,7 @@ def authors_run(checkpoint: FullSize, clip: Recording) -> tuple[Run, dict[str, A
     It runs on diffusers' unchanged components, in fp16 on a GPU as theirs does. The first step
     only warms up. Returns the run and its memory.
     """
-    dtype = torch.float16 if DEVICE.type == "cuda" else torch.float32
+    dtype = torch.float16 if IS_HALF else torch.float32
     unet, vae, vocoder = (checkpoint.load(n, dtype).to(DEVICE) for n in ("unet", "vae", "vocoder"))
     states, t5 = (
         s.to(DEVICE, dtype).expand(2, -1, -1) for s in checkpoint.empty_prompt if s is not None
@@ -120,45 +123,64 @@ class Clocked(torch.nn.Module):
         return result
 
 
+def timed(prior: Any, clip: Recording, task: str, choices: Choices) -> tuple[Run, float]:
+    """Return one job's run, and the share of its time that is not the UNet's."""
+    run, terms, prior.unet.seconds = Run(), [Term(music_study.TASKS[task](clip))], 0.0
+    run.measure(partial(music.restore, terms, prior, choices, run.tick))
+    return run, 1 - prior.unet.seconds / run.seconds
+
+
+def clocked(checkpoint: FullSize, half: bool, clip: Recording) -> Any:
+    """Load the prior with a clock on its UNet, and warm it up."""
+    prior: Any = music_prior(checkpoint, half)
+    prior.unet = Clocked(prior.unet)
+    timed(prior, clip, "gaps", Choices(steps=1, keep="model"))
+    return prior
+
+
 def main(args: Namespace) -> None:
     clip = music_study.load(ROOT / "media/example.flac")
     with tempfile.TemporaryDirectory() as folder:
         checkpoint = FullSize.save(Path(folder))
         theirs, their_memory = authors_run(checkpoint, clip)
-        prior: Any = music_prior(checkpoint)
-        prior.unet = clock = Clocked(prior.unet)
-        memories, networks = [their_memory], (clock, checkpoint.autoencoder())
-        for recipe in ("default", "fast"):  # This also warms up.
+        prior = clocked(checkpoint, IS_HALF, clip)
+        memories, networks = [their_memory], (prior.unet, checkpoint.autoencoder())
+        for recipe in ("default", "fast"):
             terms = [Term(music_study.TASKS["gaps"](clip))]
             job = partial(music.restore, terms, prior, Choices(recipe, steps=1, keep="model"))
             memories.append(memory(recipe, job, *networks))
 
-        def line(recipe: str, task: str, run: Run) -> dict[str, Any]:
+        def line(name: str, task: str, run: Run, rest: float | None = None) -> dict[str, Any]:
             return {
-                "recipe": recipe,
+                "recipe": name,
                 "task": task,
                 "total, s": f"{run.seconds:.1f}",
                 "speed-up": round(theirs.seconds / run.seconds, 1),
                 "a step, s": run.step_seconds,
                 "a step's speed-up": f"{theirs.step_seconds / run.step_seconds:.2f}",
-            }
+            } | ({} if rest is None else {"not the UNet": f"{rest:.0%}"})
 
         table: Table = [
             line(f"authors' ({TIMED_STEPS} steps timed, × {PAPER_STEPS})", "gaps", theirs)
         ]
         ratios: dict[str, dict[str, float]] = {"default": {}, "fast": {}}
-        for task in args.task or (*FAST_TASKS, "reverb"):
-            terms = [Term(music_study.TASKS[task](clip))]
+        tasks = args.task or (*FAST_TASKS, "reverb")
+        for task in tasks:
             for recipe in ("default", "fast") if task in FAST_TASKS else ("default",):
-                run, clock.seconds = Run(), 0.0
-                run.measure(
-                    partial(music.restore, terms, prior, Choices(recipe, keep="model"), run.tick)
-                )
-                table.append(
-                    line(recipe, task, run)
-                    | {"not the UNet": f"{1 - clock.seconds / run.seconds:.0%}"}
-                )
+                choices = Choices(recipe, keep="model")
+                table.append(line(recipe, task, *timed(prior, clip, task, choices)))
                 ratios[recipe][task] = table[-1]["speed-up"]
+
+        # These rows are not like for like, and stay out of the ratios.
+        task = tasks[0]
+        checked = timed(prior, clip, task, Choices(keep="best"))
+        table.append(line("default, checked", task, *checked))
+        if not IS_HALF and has_bfloat16(DEVICE):
+            del prior, networks, job
+            prior = clocked(checkpoint, True, clip)
+            for recipe in ("default", "fast"):
+                choices = Choices(recipe, keep="model")
+                table.append(line(f"{recipe}, bf16", task, *timed(prior, clip, task, choices)))
 
     device = (
         torch.cuda.get_device_name()
