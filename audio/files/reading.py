@@ -85,13 +85,13 @@ def _decode(
     for expected in source.lengths():
         limits(channels, expected, rate, kind.itemsize)
     # With room to spare. It is trimmed in place, so the audio is never in memory twice.
-    samples = np.zeros((expected + rate, channels), kind)
+    samples = np.zeros((channels, expected + rate), kind)
 
     end, lost, layout = 0, list[Span](), None
     for block in source.blocks():
-        if block.stop > len(samples):
+        if block.stop > samples.shape[1]:
             limits(channels, block.stop, rate, kind.itemsize)
-            samples.resize((block.stop + block.stop // 8, channels), refcheck=False)
+            _resize(samples, block.stop + block.stop // 8)
         if block.start > end:
             lost.append((lost.pop()[0] if lost and lost[-1][1] == end else end, block.start))
         if frame := block.frame:
@@ -101,13 +101,27 @@ def _decode(
                     f"{clock(block.start / rate)}. Split it there."
                 )
             layout = layout or frame.layout
-            samples[block.start : block.stop] = block.samples()
+            samples[:, block.start : block.stop] = block.samples().T
         end = block.stop
     if expected and not layout:
         raise _unreadable(path, "none of it decodes")
-    samples.resize((end, channels), refcheck=False)
+    _resize(samples, end)
     properties = replace(properties, speakers=speakers.named_in(layout) if layout else ())
-    return AudioFile(path, Recording(torch.from_numpy(samples).T, rate), properties, tuple(lost))
+    return AudioFile(path, Recording(torch.from_numpy(samples), rate), properties, tuple(lost))
+
+
+def _resize(samples: np.ndarray, length: int) -> None:
+    """Cut or pad each row of (channels, length) in place.
+
+    Interleaved channels would resize more simply, but every pass over them is several times slower.
+    """
+    channels, old = samples.shape
+    kept, grows = min(old, length), length > old
+    samples.resize(channels * max(old, length), refcheck=False)
+    for row in reversed(range(channels)) if grows else range(channels):
+        samples[row * length :][:kept] = samples[row * old :][:kept]
+        samples[row * length :][kept:length] = 0
+    samples.resize((channels, length), refcheck=False)
 
 
 def _unreadable(path: Path, cause: str | None) -> GeodesicError:
