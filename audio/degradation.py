@@ -59,6 +59,8 @@ class Degradation(ABC):
 
     wants_model: ClassVar[bool] = True
     """Whether a model may add to its estimate. If not, it gets one only where the user asks."""
+    is_final: ClassVar[bool] = False
+    """Whether `put_back` only returns its estimate, which then need not be worked out twice."""
     noise_seed: int = 0
     """Draws the noise that its traits name, when the damage is made on purpose."""
     raises_peaks: ClassVar[bool] = False

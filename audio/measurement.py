@@ -173,8 +173,16 @@ class Measurement:
         with the measured data put back."""
         if self.guess:
             return self.put_back(self.guess.samples)
-        rate, last_first = self.observed.rate, reversed(self.degradations)
-        return reduce(lambda x, d: d.estimate(x, rate), last_first, self.observed.samples)
+        rate, (samples, chain) = self.observed.rate, self._undecided
+        return reduce(lambda x, d: d.estimate(x, rate), reversed(chain), samples)
+
+    @cached_property
+    def _undecided(self) -> tuple[Tensor, tuple[Degradation, ...]]:
+        """The audio after the first repairs in which no model has a say, and the damage left."""
+        samples, chain = self.observed.samples, self.degradations
+        while chain and chain[-1].is_final:
+            samples, chain = chain[-1].estimate(samples, self.observed.rate), chain[:-1]
+        return samples, chain
 
     def baseline(self) -> Tensor:
         """Each degradation's textbook repair in turn, the last to strike first."""
@@ -182,10 +190,10 @@ class Measurement:
         return reduce(lambda x, d: d.baseline(x, rate), last_first, self.observed.samples)
 
     def put_back(self, restored: Tensor) -> Tensor:
-        rate = self.observed.rate
+        rate, (samples, chain) = self.observed.rate, self._undecided
         return put_back_through(
-            self.degradations,
-            self.observed.samples,
+            chain,
+            samples,
             restored,
             apply=lambda d, samples: d.apply(samples, rate),
             put_back=lambda d, observed, own: d.put_back(observed, own, rate),

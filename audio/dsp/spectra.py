@@ -1,12 +1,12 @@
 """Short-time spectra and filters at any sample rate."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from typing import Self
 
 import numpy as np
 import torch
-from scipy import fft, ndimage, signal
+from scipy import fft, signal
 from torch import Tensor
 from torch.nn.functional import pad
 
@@ -15,6 +15,8 @@ TINY = 1e-20
 KAISER_BETA, KAISER_HALF_LENGTH = 10, 3.2
 """Kaiser's design for 100 dB: the window's β, and its half length times the slope's width over the
 sample rate."""
+BLOCK_RESPONSES = 3
+"""A long signal is convolved in blocks of at least so many times the response's length."""
 KNEE_HERTZ, TOP_BAND_HERTZ = 300, 16_000
 """Auditory bands are even in Hz below the knee and in octaves above it. The last holds all that
 lies above the top."""
@@ -47,7 +49,20 @@ class Stft:
     def inverse(self, spectrum: Tensor, length: int) -> Tensor:
         """Return the `length` samples whose transform is nearest to `spectrum`. CPU only."""
         window = torch.hann_window(self.size)
-        return torch.istft(spectrum, self.size, self.hop, window=window, length=length)
+        frames = torch.fft.irfft(spectrum.mT, self.size)
+        ones = frames.new_ones(1).expand(frames.shape[-2:])
+        kept = slice(self.size // 2, self.size // 2 + length)
+        weight = self._overlapped(ones, window.square())[kept]
+        samples = self._overlapped(frames, window)[..., kept] / weight.clamp(min=TINY)
+        return pad(samples, (0, length - samples.shape[-1]))
+
+    def _overlapped(self, frames: Tensor, window: Tensor) -> Tensor:
+        """Add up (..., frames, size) under the window, several times faster than `torch.istft`."""
+        count, windows = frames.shape[-2], window.split(self.hop)
+        hops = frames.new_zeros(*frames.shape[:-2], count + len(windows) - 1, self.hop)
+        for index, (part, own) in enumerate(zip(frames.split(self.hop, -1), windows, strict=True)):
+            hops[..., index : index + count, : len(own)].addcmul_(part, own)
+        return hops.flatten(-2)
 
     @property
     def hertz(self) -> Tensor:
@@ -59,25 +74,58 @@ class Stft:
         return torch.arange(frames) * self.hop / self.rate
 
 
+def energy(spectrum: Tensor) -> Tensor:
+    """Return |X|². Here and below, a result is laid out in memory as the input is."""
+    real, imaginary = spectrum.real, spectrum.imag
+    return (real * real).addcmul_(imaginary, imaginary)
+
+
 def power(spectrum: Tensor) -> Tensor:
     """Sum |X|² over the channels: (channels, bins, frames) → (bins, frames), never quite zero.
 
     A gain that is taken from this sum leaves the stereo image as it is.
     """
-    return (spectrum.real.square() + spectrum.imag.square()).sum(0) + TINY
+    return reduce(torch.add, map(energy, spectrum)) + TINY
 
 
 def smooth(values: Tensor, bins: int = 1, frames: int = 1) -> Tensor:
     """Average (..., bins, frames) under a Hann window of so many points on each axis.
 
-    An even width is rounded up. It runs on the CPU, and is not differentiable.
+    An even width is rounded up, and the values at the edges are carried on beyond them.
     """
-    array = values.numpy()
     for axis, width in ((-2, bins), (-1, frames)):
         if width > 1:
-            weights = np.hanning((width | 1) + 2)[1:-1]
-            array = ndimage.correlate1d(array, weights / weights.sum(), axis, mode="nearest")
-    return torch.from_numpy(array)
+            values = _smoothed(values.transpose(axis, -1), width // 2).transpose(axis, -1)
+    return values
+
+
+def _smoothed(values: Tensor, reach: int) -> Tensor:
+    """Along the last axis. Adding shifted copies is much faster than scipy's `correlate1d`."""
+    weights = np.hanning(2 * reach + 3)[reach + 1 : -1] / (reach + 1)
+    total, length = values * weights[0], values.shape[-1]
+    for lag in range(1, min(reach + 1, length)):
+        total[..., lag:].add_(values[..., :-lag], alpha=weights[lag])
+        total[..., :-lag].add_(values[..., lag:], alpha=weights[lag])
+    beyond = values.new_tensor(weights[:0:-1].cumsum()[::-1][:length].copy())
+    total[..., :reach].addcmul_(values[..., :1], beyond)
+    total[..., -reach:].addcmul_(values[..., -1:], beyond.flip(0))
+    return total
+
+
+def pool(values: Tensor, bins: int = 1, frames: int = 1) -> Tensor:
+    """Average (..., bins, frames) in cells of that size. The last on each axis may be smaller."""
+    for axis, width in ((-1, frames), (-2, bins)):
+        if width > 1:
+            values = _pooled(values.transpose(axis, -1), width).transpose(axis, -1)
+    return values
+
+
+def _pooled(values: Tensor, width: int) -> Tensor:
+    length, total = values.shape[-1], values[..., ::width].clone()
+    for offset in range(1, min(width, length)):
+        part = values[..., offset::width]
+        total[..., : part.shape[-1]].add_(part)
+    return total.div_((length - torch.arange(0, length, width)).clamp(max=width))
 
 
 def convolve(samples: Tensor, response: Tensor, lead: int = 0) -> Tensor:
@@ -85,10 +133,16 @@ def convolve(samples: Tensor, response: Tensor, lead: int = 0) -> Tensor:
 
     This is not scipy's `fftconvolve` because the losses differentiate through it, on any device.
     """
-    length = samples.shape[-1]
-    size = fft.next_fast_len(length + response.shape[-1], real=True)
-    product = torch.fft.rfft(samples, size) * torch.fft.rfft(response.to(samples), size)
-    return torch.fft.irfft(product, size)[..., lead : lead + length]
+    length, taps = samples.shape[-1], response.shape[-1]
+    size = 1 << (BLOCK_RESPONSES * taps).bit_length()
+    if length < 2 * size:
+        size = fft.next_fast_len(length + taps, real=True)
+        product = torch.fft.rfft(samples, size) * torch.fft.rfft(response.to(samples), size)
+        return torch.fft.irfft(product, size)[..., lead : lead + length]
+    step = size - taps  # Overlap-save, whose transforms stay in the cache.
+    blocks = pad(samples, (taps - lead, lead + -length % step)).unfold(-1, size, step)
+    product = torch.fft.rfft(blocks) * torch.fft.rfft(response.to(samples), size)[..., None, :]
+    return torch.fft.irfft(product, size)[..., taps:].flatten(-2)[..., :length]
 
 
 def low_pass(samples: Tensor, rate: int, cutoff: float, width: float = 0.015) -> Tensor:

@@ -11,7 +11,7 @@ from ...degradation import Degradation, Region, Traits
 from ...dsp.spectra import TINY, Stft, power
 from ...recording import Recording
 from . import TASK, holes
-from .cutoff import HIGHEST_OF_NYQUIST, find_cutoff
+from .cutoff import HIGHEST_OF_NYQUIST, LongTermSpectrum
 from .envelope import WINDOW_SECONDS
 from .filter_fit import Cutoff
 
@@ -35,6 +35,7 @@ class CodecHoles(Degradation):
     task = TASK
     traits = Traits(linear=True, hides=False, phase="kept", noise=0, spaces=SPACES)
     wants_model = False
+    is_final = True
 
     top: float
     share: float
@@ -59,9 +60,8 @@ class CodecHoles(Degradation):
         spectrum = stft(observed)
         band, _, missing = _survey(stft, spectrum, self.top)
         noise = stft(_noise_like(spectrum[:, band], observed.shape[-1]))[:, band]
-        filling = torch.zeros_like(spectrum)
-        filling[:, band] = noise * (missing / power(noise).mean()).sqrt()
-        return observed + stft.inverse(filling, observed.shape[-1])
+        spectrum.zero_()[:, band] = noise.mul_(missing.div_(power(noise).mean()).sqrt_())
+        return observed + stft.inverse(spectrum, observed.shape[-1])
 
     def put_back(self, observed: Tensor, restored: Tensor, rate: int) -> Tensor:
         """The holes are too small for a model to have a say."""
@@ -72,16 +72,17 @@ class CodecHoles(Degradation):
         return observed
 
 
-def find_holes(audio: Recording, cutoff: Cutoff | None) -> tuple[Cutoff | None, CodecHoles | None]:
+def find_holes(audio: Recording) -> tuple[Cutoff | None, CodecHoles | None]:
     """Look for a codec's holes, and return them with the cutoff that they lie under.
 
-    Where most of a band is holes, the found `cutoff` lies below it, and the codec's own is higher.
+    Where most of a band is holes, the usual cutoff lies below it, and the codec's own is higher.
     """
-    if cutoff is None:
+    spectrum = LongTermSpectrum(audio)
+    if (cutoff := spectrum.cutoff()) is None:
         # A codec that leaves audible holes also cuts the top off, unless the rate has done that.
         top = HIGHEST_OF_NYQUIST * audio.rate / 2
         return None, _holes_under(audio, top, FEWEST_ALONE) if top < HIGHEST_HERTZ else None
-    peaks = find_cutoff(audio, PEAK_QUANTILE)
+    peaks = spectrum.cutoff(PEAK_QUANTILE)
     own = peaks if peaks and peaks.knee > cutoff.corner else cutoff
     found = _holes_under(audio, min(own.knee, HIGHEST_HERTZ), FEWEST_HOLES)
     # A codec's filter bank leaves mirror images too, but above them there is still music.
@@ -107,9 +108,8 @@ def _survey(stft: Stft, spectrum: Tensor, top: float) -> tuple[slice, Tensor, Te
 
 def _noise_like(spectrum: Tensor, length: int) -> Tensor:
     """White noise, (channels, length), with the balance and the width of that spectrum."""
-    flat = spectrum.flatten(1)
-    flat = flat / power(spectrum).flatten().sqrt()
-    variances, axes = torch.linalg.eigh((flat @ flat.mH).real.double())
+    flat = torch.view_as_real((spectrum * power(spectrum).rsqrt_()).mT).flatten(1)
+    variances, axes = torch.linalg.eigh((flat @ flat.T).double())
     root = axes * (variances.clamp(min=0) / (variances.sum() + TINY)).sqrt() @ axes.T
     white = torch.randn(len(flat), length, generator=torch.Generator().manual_seed(0))
     return root.float() @ white

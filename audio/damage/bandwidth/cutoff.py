@@ -1,10 +1,11 @@
 """Measuring a recording's cutoff from the recording alone."""
 
 import math
-from itertools import pairwise
+from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
 
@@ -62,44 +63,79 @@ MIRROR_FALL_DB = 9
 """One sampled instrument in a mix has a mirror too, but the mix does not fall behind it."""
 
 
-def find_cutoff(audio: Recording, quantile: float = LEVEL_QUANTILE) -> Cutoff | None:
-    """Find the low-pass filter that took the top off the spectrum, or None if there is no sign of
-    one.
+def find_cutoff(audio: Recording) -> Cutoff | None:
+    """Find the low-pass filter that took the top off the spectrum, or None if there is no sign."""
+    return LongTermSpectrum(audio).cutoff()
 
-    There are two signs: a cliff in the long-term spectrum, and the mirror image that a resampler
-    leaves about a former Nyquist frequency. Either one says where to fit a filter's response.
-    """
-    size = min(audio.length, Stft.at(audio.rate, WINDOW_SECONDS).size)
-    window = torch.kaiser_window(size, periodic=False, beta=KAISER_BETA, dtype=torch.float64)
-    spectra = torch.fft.rfft(torch.stack(audio.excerpts(size, MOST_EXCERPTS)) * window).numpy()
-    spacing = audio.rate / size
-    hertz, levels = _long_term_spectrum(spectra, spacing, quantile)
-    cutoff, foot = None, _foot_of_cliff(levels)
-    nyquist = _former_nyquist(spectra, spacing, hertz, levels)
-    if nyquist and (foot is None or nyquist < MIRROR_ABOVE_FOOT * hertz[foot]):
-        low, high = (share * nyquist for share in RESAMPLER_FIT_RANGE)
-        near = (hertz > low) & (hertz < high)
-        cutoff = fit_resampler(hertz[near], levels[near], nyquist)
-    elif foot:
-        bands = slice(max(0, foot + 1 - FIT_BANDS), foot + 1)
-        cutoff = fit_low_pass(hertz[bands], levels[bands], audio.rate)
-    highest = min(HIGHEST_OF_NYQUIST * audio.rate / 2, HIGHEST_OF_HEARING * HIGHEST_HERTZ)
-    if cutoff is None or not LOWEST_HERTZ <= cutoff.corner < highest:
+
+class LongTermSpectrum:
+    """The spectra of excerpts from all over a recording, which can be read at any quantile."""
+
+    def __init__(self, audio: Recording) -> None:
+        size = min(audio.length, Stft.at(audio.rate, WINDOW_SECONDS).size)
+        window = torch.kaiser_window(size, periodic=False, beta=KAISER_BETA, dtype=torch.float64)
+        excerpts = audio.excerpts(size, MOST_EXCERPTS)
+        self.rate, self.spacing = audio.rate, audio.rate / size
+        self._powers = np.empty((size // 2 + 1, len(excerpts)))
+        self._phases, stride = [], math.ceil(len(excerpts) / MIRROR_EXCERPTS)
+        for index, excerpt in enumerate(excerpts):
+            spectrum = fft.rfft((excerpt * window).numpy())
+            magnitudes = np.abs(spectrum)
+            self._powers[:, index] = (magnitudes**2).sum(0)
+            if index % stride == 0:
+                self._phases.append((spectrum * (1 / (magnitudes + TINY))).astype(np.complex64))
+        self._powers.sort()
+        top = self.spacing * (size // 2)
+        self._edges = np.exp(np.arange(np.log(LOWEST_HERTZ / 2), np.log(top), BAND_WIDTH))
+        self.hertz = self._edges[:-1] * (1 + BAND_WIDTH / 2)
+
+    def cutoff(self, quantile: float = LEVEL_QUANTILE) -> Cutoff | None:
+        """There are two signs of one: a cliff, and the mirror image that a resampler leaves about a
+        former Nyquist frequency. Either one says where to fit a filter's response."""
+        hertz, levels = self.hertz, self._levels(quantile)
+        cutoff, foot = None, _foot_of_cliff(levels)
+        nyquist = self._former_nyquist(levels)
+        if nyquist and (foot is None or nyquist < MIRROR_ABOVE_FOOT * hertz[foot]):
+            low, high = (share * nyquist for share in RESAMPLER_FIT_RANGE)
+            near = (hertz > low) & (hertz < high)
+            cutoff = fit_resampler(hertz[near], levels[near], nyquist)
+        elif foot:
+            bands = slice(max(0, foot + 1 - FIT_BANDS), foot + 1)
+            cutoff = fit_low_pass(hertz[bands], levels[bands], self.rate)
+        highest = min(HIGHEST_OF_NYQUIST * self.rate / 2, HIGHEST_OF_HEARING * HIGHEST_HERTZ)
+        if cutoff is None or not LOWEST_HERTZ <= cutoff.corner < highest:
+            return None
+        octaves = np.log2(hertz / cutoff.corner)
+        below, above = (levels[np.abs(octaves - middle) < 0.5] for middle in (-0.5, 0.5))
+        return cutoff._replace(fall=float(np.median(below) - np.median(above)))
+
+    def _levels(self, quantile: float) -> Array:
+        """Each band's level in dB. A band that is narrower than a bin takes the nearest."""
+        rank = quantile * (self._powers.shape[1] - 1)
+        below, above = self._powers[:, [math.floor(rank), math.ceil(rank)]].T
+        level = 10 * np.log10(below + rank % 1 * (above - below) + TINY)
+        bins = (self._edges / self.spacing).round().astype(int)
+        return np.asarray(np.add.reduceat(level, bins)[:-1] / np.diff(bins).clip(min=1))
+
+    def _former_nyquist(self, levels: Array) -> float | None:
+        """Half of a lower rate that the audio once had: the lowest mirror with a fall behind it."""
+        for nyquist in self._mirrors:
+            below, above = (
+                levels[np.abs(self.hertz / nyquist - at) < PROBE_HALF_WIDTH] for at in FALL_PROBES
+            )
+            if len(above) and np.median(below) - np.median(above) > MIRROR_FALL_DB:
+                return nyquist
         return None
-    octaves = np.log2(hertz / cutoff.corner)
-    below, above = (levels[np.abs(octaves - middle) < 0.5] for middle in (-0.5, 0.5))
-    return cutoff._replace(fall=float(np.median(below) - np.median(above)))
 
-
-def _long_term_spectrum(spectra: Spectra, spacing: float, quantile: float) -> tuple[Array, Array]:
-    """Return the bands' centres in Hz and their levels in dB. The bins are `spacing` Hz apart."""
-    powers = (np.abs(spectra) ** 2).sum(1)
-    level = 10 * np.log10(np.quantile(powers, quantile, axis=0) + TINY)
-    top = spacing * (len(level) - 1)
-    edges = np.exp(np.arange(np.log(LOWEST_HERTZ / 2), np.log(top), BAND_WIDTH))
-    bins = (edges / spacing).round().astype(int)
-    centres = edges[:-1] * (1 + BAND_WIDTH / 2)
-    return centres, np.array([level[a : max(b, a + 1)].mean() for a, b in pairwise(bins)])
+    @cached_property
+    def _mirrors(self) -> list[float]:
+        """The frequencies about which the spectrum is its own reflection."""
+        phases, found = np.stack(self._phases), []
+        for centre in self.hertz[self.hertz > LOWEST_NYQUIST][::SEARCH_STRIDE_BANDS]:
+            first, last = (round(centre * share / self.spacing) for share in SEARCH_RANGE)
+            if middle := _mirror(phases[..., first:last]):
+                found.append(float((first + middle) * self.spacing))
+        return found
 
 
 def _foot_of_cliff(levels: Array) -> int | None:
@@ -108,7 +144,7 @@ def _foot_of_cliff(levels: Array) -> int | None:
     tops = np.arange(2 * SHOULDER_BANDS, len(levels) - 2)
 
     def level_before(bands: NDArray[np.int_]) -> Array:
-        return np.array([np.median(levels[band - SHOULDER_BANDS : band]) for band in bands])
+        return np.median(sliding_window_view(levels, SHOULDER_BANDS)[bands - SHOULDER_BANDS], 1)
 
     shoulders = level_before(tops)
 
@@ -122,22 +158,6 @@ def _foot_of_cliff(levels: Array) -> int | None:
         return None
     depth = min(FOOT_SHARE * fall_across(FLOOR_BANDS)[best], DEEPEST_FOOT_DB)
     return int(np.argmax(ceiling <= shoulders[best] - depth))
-
-
-def _former_nyquist(spectra: Spectra, spacing: float, hertz: Array, levels: Array) -> float | None:
-    """Half of a lower rate that the audio once had: the lowest mirror with a fall behind it."""
-    some = spectra[:: math.ceil(len(spectra) / MIRROR_EXCERPTS)].astype(np.complex64)
-    phases = some / (np.abs(some) + TINY)
-    for centre in hertz[hertz > LOWEST_NYQUIST][::SEARCH_STRIDE_BANDS]:
-        first, last = (round(centre * share / spacing) for share in SEARCH_RANGE)
-        if middle := _mirror(phases[..., first:last]):
-            nyquist = (first + middle) * spacing
-            below, above = (
-                levels[np.abs(hertz / nyquist - at) < PROBE_HALF_WIDTH] for at in FALL_PROBES
-            )
-            if len(above) and np.median(below) - np.median(above) > MIRROR_FALL_DB:
-                return float(nyquist)
-    return None
 
 
 def _mirror(phases: Spectra) -> float | None:

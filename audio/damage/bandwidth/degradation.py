@@ -1,5 +1,6 @@
 """Everything above a cutoff frequency is lost."""
 
+import cmath
 import math
 from dataclasses import dataclass
 from typing import Self
@@ -84,7 +85,7 @@ class Bandwidth(Degradation):
         spectrum, hertz = stft(observed), stft.hertz
         spacing = float(hertz[1])
         edge = int(INTACT_SHARE * self.cutoff / spacing)
-        spectrum[:, hertz > max(self.cutoff, self.survives_to)] = 0
+        spectrum[:, int((hertz <= max(self.cutoff, self.survives_to)).sum()) :] = 0
         powers = power(spectrum)
         present = smooth(powers, bins=ENVELOPE_BINS)
 
@@ -92,13 +93,15 @@ class Bandwidth(Degradation):
         hops_a_window = stft.size // stft.hop
         shift = edge // 2 // hops_a_window * hops_a_window
         lost = torch.arange(edge, max(edge, int((hertz < HIGHEST_HERTZ).sum())))
-        source = edge - shift + (lost - edge) % shift
         target = envelope.predict(powers, edge, spacing, lost) * self._trim(lost / edge)[:, None]
-        gain = ((target - present[lost]).clamp(min=0) / present[source]).sqrt()
-        # Copies in phase would add up to a train of pulses. Schroeder's phases spread them out.
-        copy = (lost - edge) // shift + 1
-        turn = torch.exp(1j * torch.pi * copy**2 / COPIES_THAT_COUNT)
-        spectrum[:, lost] += spectrum[:, source] * gain * turn[:, None]
+        for copy, wanted in enumerate(target.split(shift), start=1):
+            source, own = (
+                slice(edge + i * shift, edge + i * shift + len(wanted)) for i in (-1, copy - 1)
+            )
+            gain = (wanted - present[own]).clamp_(min=0).div_(present[source]).sqrt_()
+            # Copies in phase would add up to a train of pulses. Schroeder's phases spread them out.
+            turn = cmath.exp(1j * math.pi * copy**2 / COPIES_THAT_COUNT)
+            spectrum[:, own].add_(spectrum[:, source] * gain, alpha=turn)
         return self.put_back(observed, stft.inverse(spectrum, observed.shape[-1]), rate)
 
     def _trim(self, ratios: Tensor) -> Tensor:

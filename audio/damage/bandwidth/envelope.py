@@ -112,7 +112,8 @@ def predict(powers: Tensor, edge: int, spacing: float, bins: Tensor) -> Tensor:
     octaves = torch.log2(bins / edge).clamp(centres[0], centres[-1])
     upper = torch.searchsorted(centres, octaves).clamp(1, len(centres) - 1)
     share = (octaves - centres[upper - 1]) / centres.diff()[upper - 1]
-    predicted = 10 ** torch.lerp(levels[upper - 1], levels[upper], share[:, None])
+    logs = math.log(10) * levels.T
+    predicted = torch.lerp(logs[:, upper - 1], logs[:, upper], share).exp_().T
     an_octave = BRIGHTEST_SHARE * (bins * spacing / BRIGHTEST_HERTZ) ** BRIGHTEST_SLOPE
     ceiling = powers[:edge].sum(0).mean() * an_octave / (bins * math.log(2))
     return predicted * (ceiling / predicted.mean(1)).clamp(max=1)[:, None]

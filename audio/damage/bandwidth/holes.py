@@ -5,9 +5,8 @@ Spectrograms are powers, (bins, frames), and a cell is a few bins of one frame.
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool1d, max_pool2d
 
-from ...dsp.spectra import smooth
+from ...dsp.spectra import pool, smooth
 from .regression import fitted, perceptron
 
 CELL_BINS = 4
@@ -26,20 +25,18 @@ BELOW_CELLS = (6, 16)
 
 def cells(powers: Tensor) -> Tensor:
     """Average the bins to cells: (bins, frames) → (cells, frames)."""
-    return avg_pool1d(powers.T, CELL_BINS, ceil_mode=True).T
+    return pool(powers, CELL_BINS).contiguous()
 
 
 def features(powers: Tensor, spacing: float) -> tuple[Tensor, Tensor]:
     """Return what the regression hears, (cells, frames, features), and the level it is relative
     to, in bels. The bins are `spacing` Hz apart."""
     own = cells(powers)
-    ceiling = own.log10()[None]
-    for span in (CEILING_SPAN[0], 1), (1, CEILING_SPAN[1]):
-        ceiling = max_pool2d(ceiling, span, 1, (span[0] // 2, span[1] // 2))
-    floor = 10 ** (ceiling[0] - DEEPEST_BELS)
+    loudest = _running_maximum(_running_maximum(own.T, CEILING_SPAN[0]).T, CEILING_SPAN[1])
+    floor = loudest * 10**-DEEPEST_BELS
     levels = (own + floor).log10()
     reference = smooth(levels, *SURROUNDINGS[3])
-    rows = [levels, ceiling[0], cells((powers + _to_bins(floor, len(powers))).log10())]
+    rows = [levels, loudest.log10(), cells((powers + _to_bins(floor, len(powers))).log10())]
     rows += [smooth(levels, *span) for span in SURROUNDINGS[:3] + SURROUNDINGS[4:]]
     rows += [smooth(own + floor, *span).log10() for span in SURROUNDINGS[2:]]
     index = torch.arange(len(own))
@@ -48,8 +45,20 @@ def features(powers: Tensor, spacing: float) -> tuple[Tensor, Tensor]:
         lower[(index - step).clamp(min=0)] for step in BELOW_CELLS for lower in (reference, slow)
     ]
     pitch = torch.log2((index + 0.5) * CELL_BINS * spacing / 6000)[:, None].expand_as(own)
-    relative = (torch.stack(rows, -1) - reference[..., None]).clamp(-DEEPEST_BELS, DEEPEST_BELS)
-    return torch.cat([relative, pitch[..., None]], -1), reference
+    heard = torch.stack([*rows, pitch])
+    heard[:-1].sub_(reference).clamp_(-DEEPEST_BELS, DEEPEST_BELS)
+    return heard.movedim(0, -1), reference
+
+
+def _running_maximum(values: Tensor, width: int) -> Tensor:
+    """Over an odd `width` of the last axis. Each step doubles the reach, or nearly."""
+    reach = 0
+    while step := min(reach + 1, width // 2 - reach, values.shape[-1] - 1 - reach):
+        wider, reach = values.clone(), reach + step
+        wider[..., step:].clamp_(min=values[..., :-step])
+        wider[..., :-step].clamp_(min=values[..., step:])
+        values = wider
+    return values
 
 
 def share(powers: Tensor, lacking: Tensor) -> float:
@@ -65,4 +74,5 @@ def missing(powers: Tensor, spacing: float) -> Tensor:
 
 
 def _to_bins(values: Tensor, bins: int) -> Tensor:
-    return values.repeat_interleave(CELL_BINS, 0)[:bins]
+    """The result is laid out as a spectrogram is, one frame after another."""
+    return values.T.repeat_interleave(CELL_BINS, 1).T[:bins]

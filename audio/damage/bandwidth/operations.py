@@ -31,14 +31,14 @@ def find(audio: Recording, cutoff: float | None = None, treble: float = 0) -> Fi
 
 def _find_lost(audio: Recording, cutoff: float | None) -> Finding[Degradation]:
     """Find the cutoff unless it is typed, and the holes that a codec has left below it."""
-    found = find_cutoff(audio) if audio.peak else None
     if cutoff is not None:
         Bandwidth.below(cutoff, audio)
+        found = find_cutoff(audio) if audio.peak else None
         agrees = found is not None and abs(found.corner / cutoff - 1) < AGREEMENT
         knee = min(found.knee, cutoff) if found and agrees else cutoff
         lost = _band_lost(Cutoff(cutoff, knee), cutoff)
         return Finding(lost, f"Given a cutoff of {cutoff:.0f} Hz.", CERTAIN)
-    found, holes = find_holes(audio, found) if audio.peak else (None, None)
+    found, holes = find_holes(audio) if audio.peak else (None, None)
     if found:
         lost = _band_lost(found, found.corner if found.is_mirrored else math.inf)
         sure = confidence(found.fall, CLIFF_DB, PLAIN_FALL_DB)

@@ -11,6 +11,8 @@ from torch.nn.functional import linear, silu
 
 WEIGHTS = Path(__file__).parent / "weights"
 LAYERS = 3
+BLOCK = 2048
+"""So many rows go through the layers at once, which keeps them in the cache."""
 
 Weights = Mapping[str, Tensor]
 """A perceptron's matrices and offsets, as `0.weight`, `0.bias` and so on."""
@@ -18,10 +20,13 @@ Weights = Mapping[str, Tensor]
 
 def perceptron(weights: Weights, features: Tensor) -> Tensor:
     """Map (..., features) to (..., outputs), with a SiLU between the layers."""
-    for layer in range(LAYERS):
-        features = silu(features) if layer else features
-        features = linear(features, weights[f"{layer}.weight"], weights[f"{layer}.bias"])
-    return features
+    blocks = []
+    for block in features.flatten(0, -2).split(BLOCK):
+        for layer in range(LAYERS):
+            block = silu(block) if layer else block
+            block = linear(block, weights[f"{layer}.weight"], weights[f"{layer}.bias"])
+        blocks.append(block)
+    return torch.cat(blocks).unflatten(0, features.shape[:-1])
 
 
 @cache

@@ -7,7 +7,7 @@ import torch
 from numpy import ndarray
 from torch import Tensor
 
-from ...dsp.spectra import TINY, Stft
+from ...dsp.spectra import TINY, Stft, energy
 
 HANN_POWER = 3 / 8
 """The mean square of a Hann window."""
@@ -26,7 +26,7 @@ def mid_side(samples: Tensor) -> Tensor:
 
 def density(spectrum: Tensor, stft: Stft) -> Tensor:
     """Each bin's power, scaled so that white noise has its own variance as the mean."""
-    return (spectrum.real.square() + spectrum.imag.square()) / (HANN_POWER * stft.size)
+    return energy(spectrum).div_(HANN_POWER * stft.size)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ where they differ by more than noise could, so the gain is constant wherever the
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, interpolate
+from torch.nn.functional import interpolate
 
-from ...dsp.spectra import TINY, Stft, smooth
+from ...dsp.spectra import TINY, Stft, pool, smooth
 from .floor import Floor, density, mid_side
 
 FRAME_SECONDS = (0.012, 0.046, 0.14)
@@ -36,8 +36,8 @@ def suppressed(samples: Tensor, rate: int, floor: Floor, reduction: float) -> Te
     for seconds in FRAME_SECONDS:
         stft = Stft.at(rate, seconds)
         spectrum = stft(turned)
-        gain = _wiener_gain(_in_floors(spectrum, stft, floor)).clamp(min=10 ** (-reduction / 20))
-        total += stft.inverse(gain * spectrum, samples.shape[-1])
+        gain = _wiener_gain(_in_floors(spectrum, stft, floor)).clamp_(min=10 ** (-reduction / 20))
+        total += stft.inverse(spectrum.mul_(gain), samples.shape[-1])
     return mid_side(total / len(FRAME_SECONDS))
 
 
@@ -46,21 +46,21 @@ def within_floor(removed: Tensor, rate: int, floor: Floor) -> Tensor:
     stft = Stft.at(rate, AGREEMENT_SECONDS)
     spectrum = stft(mid_side(removed))
     ratio = smooth(_in_floors(spectrum, stft, floor), AGREEMENT_SIZE, AGREEMENT_SIZE)
-    gain = (AGREEMENT / ratio).clamp(max=1).sqrt()
-    return mid_side(stft.inverse(gain * spectrum, removed.shape[-1]))
+    gain = ratio.div_(AGREEMENT).clamp_(min=1).rsqrt_()
+    return mid_side(stft.inverse(spectrum.mul_(gain), removed.shape[-1]))
 
 
 def _in_floors(spectrum: Tensor, stft: Stft, floor: Floor) -> Tensor:
     """The a posteriori SNR: each bin's power over that of the hiss."""
-    return density(spectrum, stft) / floor.at(stft.hertz) + TINY
+    return density(spectrum, stft).div_(floor.at(stft.hertz)).add_(TINY)
 
 
 def _wiener_gain(ratio: Tensor) -> Tensor:
     gain = _resized(1 - 1 / _expected(ratio).clamp(min=1), ratio)
     local = smooth(ratio, SHARPENING_SIZE, SHARPENING_SIZE)
     for _ in range(SHARPENING_ROUNDS):
-        music = gain * (gain * local + 1)
-        gain = music / (1 + music)
+        music = gain.mul_((gain * local).add_(1))
+        gain = music.div_(1 + music)
     return gain
 
 
@@ -69,7 +69,7 @@ def _expected(ratio: Tensor) -> Tensor:
     level = ratio.new_zeros(len(ratio), 1, 1)
     for bins, frames in VIEWS:
         cell = min(bins, ratio.shape[-2]), min(frames, ratio.shape[-1])
-        view = smooth(avg_pool2d(ratio, cell, ceil_mode=True), VIEW_SMOOTHING, VIEW_SMOOTHING)
+        view = smooth(pool(ratio, *cell), VIEW_SMOOTHING, VIEW_SMOOTHING)
         count = cell[0] * cell[1] * (INDEPENDENT_SHARE * (VIEW_SMOOTHING + 1) / 1.5) ** 2
         level = _resized(level, view)
         change = view.log() - level
@@ -80,4 +80,5 @@ def _expected(ratio: Tensor) -> Tensor:
 
 
 def _resized(values: Tensor, like: Tensor) -> Tensor:
-    return interpolate(values[None], like.shape[-2:], mode="bilinear")[0]
+    """A spectrogram's frames lie one after another in memory, and these are laid out alike."""
+    return interpolate(values.mT.contiguous()[None], like.mT.shape[-2:], mode="bilinear")[0].mT

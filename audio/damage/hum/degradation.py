@@ -28,6 +28,7 @@ class Hum(Degradation):
     task = TASK
     traits = Traits(linear=False, hides=False, phase="kept", noise=0, spaces=("output",))
     wants_model = False
+    is_final = True
 
     tone: Tone
     rate: int
@@ -78,9 +79,12 @@ class Hum(Degradation):
         return samples + self._waveform[:, : samples.shape[-1]].to(samples)
 
     def estimate(self, observed: Tensor, rate: int) -> Tensor:
-        is_zero, run = (observed == 0).numpy(), round(SILENCE_SECONDS * rate) | 1
-        in_run = ndimage.maximum_filter1d(ndimage.minimum_filter1d(is_zero, run), run)
-        return (observed - self._waveform).masked_fill(torch.from_numpy(in_run), 0)
+        repaired = observed - self._waveform
+        for row, is_zero in zip(repaired, observed.numpy() == 0, strict=True):
+            silences = np.flatnonzero(np.diff(is_zero, prepend=False, append=False)).reshape(-1, 2)
+            for start, stop in silences[np.diff(silences)[:, 0] >= SILENCE_SECONDS * rate]:
+                row[start:stop] = 0
+        return repaired
 
     def put_back(self, observed: Tensor, restored: Tensor, rate: int) -> Tensor:
         """Nothing was lost, so the model has no say."""

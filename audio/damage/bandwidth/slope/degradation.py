@@ -31,6 +31,7 @@ class Slope(Degradation):
     """y = h * x + noise, where h weakens the treble, the bass or both, and hides neither."""
 
     task = TASK
+    is_final = True
     traits = Traits(linear=True, hides=False, phase="kept", noise=0, spaces=("output",))
     wants_model = False
 

@@ -7,6 +7,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
 
 from .filters import Array, Butterworth, HighPass, LowPass, OnePole, SincHighPass, gain_db
@@ -136,6 +137,7 @@ def _high_passes(is_narrow: bool) -> tuple[list[HighPass], Array]:
 def _safest(log_posterior: Array, gains: Array) -> int:
     """The row of `gains`, in dB, whose inverse leaves the least error that is to be expected."""
     gains = gains.clip(min=-DEEPEST_LOSS_DB)
-    excess = gains - gains[:, None]  # (undone, true, bands)
-    costs = np.maximum(EXCESS_COST * excess, -excess).mean(-1)
-    return int((costs @ softmax(log_posterior)).argmin())
+    # The cost of an excess e is max(c·e, −e), which is ((c + 1)·|e| + (c − 1)·e) / 2.
+    posterior, sums = softmax(log_posterior), gains.sum(1)
+    distance, excess = cdist(gains, gains, "cityblock") @ posterior, sums @ posterior - sums
+    return int(((EXCESS_COST + 1) * distance + (EXCESS_COST - 1) * excess).argmin())

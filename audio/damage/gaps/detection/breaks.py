@@ -20,6 +20,8 @@ USUAL_SAMPLES, EDGE_SAMPLES = 48, 4
 """The errors in so many samples outside a stretch are compared with those in so many inside it."""
 FINEST_STEP = 2.0**-15
 """All audio is judged as if it had at most 16 bits, so that its format changes no verdict."""
+STEP_BLOCK = 1 << 15
+"""The step is sought in so many samples at a time. The first of them nearly always settle it."""
 
 
 class Breaks(NamedTuple):
@@ -38,8 +40,12 @@ def runs(mask: Mask) -> Indices:
 
 def step_of(row: Samples) -> float:
     """Estimate the step between the values that the samples can take."""
-    changes = np.abs(np.diff(row))
-    return max(float(changes[changes > 0].min(initial=1)), FINEST_STEP)
+    step = 1.0
+    for start in range(0, len(row), STEP_BLOCK):
+        changes = np.abs(np.diff(row[start : start + STEP_BLOCK + 1]))
+        if (step := float(np.where(changes > 0, changes, step).min(initial=step))) <= FINEST_STEP:
+            return FINEST_STEP
+    return step
 
 
 def towards_edges(row: Samples, spans: Indices, outside: int, inside: int = 0) -> Array:

@@ -44,7 +44,7 @@ LONGEST_SCATTERED, FEWEST_NEAR, SCATTER_SAMPLES = 3, 3, 8192
 
 def find_flats(rows: Samples, longest: int) -> Indices:
     """Return (spans, 2): the faults that lie in all of (channels, length) at once."""
-    is_zero = np.asarray(~rows.any(0))
+    is_zero = np.asarray((rows == 0).all(0))
     held = runs((rows[:, 1:] == rows[:, :-1]).all(0) & ~is_zero[1:]) + 1
     spans = np.concatenate([runs(is_zero), held[np.diff(held)[:, 0] >= SHORTEST_HELD]])
     is_inner = (spans[:, 0] > 1) & (spans[:, 1] < rows.shape[1])
