@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import reduce
 
+import scipy
 import torch
-from scipy import signal
 from torch import Tensor
 from torch.nn.functional import pad
 
@@ -55,7 +55,9 @@ def _unhidden(
 
 def _delay(late: Tensor, heard: Tensor, longest: int) -> int:
     """By how many samples `late` follows `heard`, if its waveform is the same at all."""
-    products = signal.fftconvolve(pad(late, (longest, longest)), heard.flip(1), "valid", axes=1)
+    products = scipy.signal.fftconvolve(
+        pad(late, (longest, longest)), heard.flip(1), "valid", axes=1
+    )
     sums = products.sum(0)
     is_alike = sums.max() > LEAST_CORRELATION * float(late.norm() * heard.norm())
     return int(sums.argmax()) - longest if is_alike else 0

@@ -13,16 +13,13 @@ from ..audio.measurement import Measurement
 from ..audio.recording import Recording
 from ..core.errors import GeodesicError
 from ..core.tasks import Attachment, Setting, Times
-from ..priors.music import MusicCheckpoint
 from ..priors.prior import AudioCodec, Prior
-from ..priors.standalone import music_prior
 from ..restore import music
 from ..restore.diagnosis import diagnose
 from ..restore.sampling import Restoration
 from .arguments import AUDIO_METHODS, NO_MODEL, flag
 from .job import Done, Job, progress_bar
 from .media import AUDIO
-from .models import checkpoint
 from .options import LABELLED
 
 
@@ -86,6 +83,11 @@ class AudioJob(Job[AudioCodec]):
             return music.restore([Term(measurement)], prior, self._choices, watch, rate)
 
     def _load(self) -> Prior[AudioCodec]:
+        """The imports are late, since most repairs need no model."""
+        from ..priors.music import MusicCheckpoint
+        from ..priors.standalone import music_prior
+        from .models import checkpoint
+
         return music_prior(checkpoint(MusicCheckpoint, self._args.model), not self._args.fp32)
 
 

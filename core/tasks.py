@@ -143,9 +143,12 @@ class Task:
             if value is not None and isinstance(setting, Number):
                 value = setting.checked(value)
             values[setting.name] = setting.default if value is None else value
+        return self.load(operation)(*arguments, **values)
+
+    def load(self, operation: Operation) -> Any:
+        """Import one of the task's functions."""
         module, _, name = operation.function.partition(":")
-        function = getattr(importlib.import_module(f".{module}", self.package), name)
-        return function(*arguments, **values)
+        return getattr(importlib.import_module(f".{module}", self.package), name)
 
 
 def declared(package: str, folders: list[str]) -> dict[str, Task]:

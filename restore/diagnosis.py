@@ -13,6 +13,7 @@ from ..audio.labels import is_report
 from ..audio.recording import Recording
 from ..core.findings import Finding, given
 from ..core.tasks import Task
+from ..core.threads import in_parallel
 from ..core.windows import Span
 from ..image import degradation as image
 from ..image.picture import Picture
@@ -127,16 +128,22 @@ def diagnose(
     chosen = tasks or [task for task in TASKS.values() if task.when_found != "never"]
     if widened and BANDWIDTH not in chosen:
         chosen = [*chosen, BANDWIDTH]
+    if times and not marks and (tasks or is_report(times)):
+        chosen = [task for task in chosen if task is not GAPS]
+    chosen = sorted(chosen, key=lambda task: task.order, reverse=True)
+    for task in chosen:  # Threads that import at once can deadlock.
+        task.load(task.describe)
+
+    def look_for(task: Task) -> Finding[Any]:
+        heard = widened if task is BANDWIDTH and widened else recording
+        return examine(heard, task, **typed[task.name])
+
     entries = []
-    for task in sorted(chosen, key=lambda task: task.order, reverse=True):
-        own = typed[task.name]
-        is_asked = bool(tasks) or any(value is not None for value in own.values())
-        if task is GAPS and times and not marks and (tasks or is_report(times)):
-            continue
+    for task, finding in zip(chosen, list(in_parallel(look_for, chosen)), strict=True):
+        is_asked = bool(tasks) or any(value is not None for value in typed[task.name].values())
         if task is BANDWIDTH and widened:
-            entries.append(Entry(task, examine(widened, task, **own), True, is_resampled=True))
+            entries.append(Entry(task, finding, True, is_resampled=True))
             continue
-        finding = examine(recording, task, **own)
         if task is BANDWIDTH and is_narrow and not rate:
             advice = TRY_A_HIGHER_RATE.format(rate=recording.rate, nyquist=recording.rate / 2)
             finding = replace(finding, doubts=(*finding.doubts, advice))

@@ -118,7 +118,7 @@ def _by_estimate(measurement: Measurement, choices: Choices, watch: Watcher) -> 
         watch(Update(next(done), len(windows)))
         return estimate
 
-    return walk(measurement, windows, keep, keep_measured=True)
+    return walk(measurement, windows, keep, keep_measured=True, has_cores=True)
 
 
 def _narrowed(terms: Sequence[Term], choices: Choices) -> list[Term]:

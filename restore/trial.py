@@ -47,7 +47,10 @@ class Trial:
         """Set a trial of that length for an unprepared measurement, if it has room for probes."""
         observed = measurement.observed
         start, stop = _roomiest(measurement, min(round(seconds * observed.rate), observed.length))
-        probed = measurement.with_probes((start, stop))
+        # Prepared gaps know the recording's other dropouts, which spares a second survey.
+        pairs = zip(measurement.degradations, measurement.prepared.degradations, strict=True)
+        chain = tuple(ready if ready.gaps() else own for own, ready in pairs)
+        probed = replace(measurement, degradations=chain).with_probes((start, stop))
         real, local = measurement.excerpt(start, stop), probed.prepared.excerpt(start, stop)
         gaps = sorted(set(local.gaps()) - set(real.gaps()))
         # A model is not asked to match near-exact repeats, so other probes are preferred.

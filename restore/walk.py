@@ -11,6 +11,7 @@ from ..audio.measurement import Measurement
 from ..audio.recording import Recording
 from ..audio.times import clock
 from ..core.errors import GeodesicError
+from ..core.threads import in_parallel
 from ..core.windows import Window, longest_span, plan, size_for
 
 Refine = Callable[[Window, Tensor], Tensor]
@@ -43,16 +44,27 @@ def plan_estimates(measurement: Measurement, seconds: float) -> list[Window]:
 
 
 def walk(
-    measurement: Measurement, windows: list[Window], refine: Refine, keep_measured: bool
+    measurement: Measurement,
+    windows: list[Window],
+    refine: Refine,
+    keep_measured: bool,
+    has_cores: bool = False,
 ) -> Recording:
-    """Estimate, refine and put back each window. It starts from the finished audio before it."""
+    """Estimate, refine and put back each window. It starts from the finished audio before it.
+
+    Where `refine` leaves the cores free, the next few windows are estimated meanwhile.
+    """
     rate, output = measurement.observed.rate, measurement.observed.samples.clone()
     # Vectorised kernels round each channel a little differently, and iterating magnifies that.
     twins = [next(i for i, other in enumerate(output) if other.equal(own)) for own in output]
-    for window in windows:
+
+    def estimated(window: Window) -> tuple[Window, Measurement, Tensor]:
         here = measurement.excerpt(window.start, window.stop)
+        return window, here, here.estimate()
+
+    for window, here, own in (in_parallel if has_cores else map)(estimated, windows):
         so_far = output[:, window.start : window.stop].float()
-        estimate = splice(so_far, here.estimate(), window.settled, rate)
+        estimate = splice(so_far, own, window.settled, rate)
         restored = splice(so_far, refine(window, estimate), window.settled, rate)
         restored = here.put_back(restored) if keep_measured else restored
         _write(output, window, restored[twins], rate)

@@ -1,9 +1,10 @@
 """What an autoregressive model of a gap's neighbours predicts inside it."""
 
 import numpy as np
+import scipy
 import torch
 from numpy.typing import NDArray
-from scipy import fft, linalg, signal
+from scipy import fft, linalg
 from torch import Tensor
 
 from .spectra import fade_in
@@ -15,6 +16,12 @@ MODELS = ((0.032, 0.128), (0.128, 0.7))
 quick changes, and the second resolves chords."""
 FULL_ORDER_SECONDS, LEAST_SCALE = 0.02, 1 / 16
 """For a gap shorter than this, both models shrink in proportion, down to that share."""
+BRIEF_SECONDS = 0.012
+"""A shorter gap is such a small part of its context that its models are fitted right across it."""
+BRIEF_MODELS, LEAST_BRIEF_SCALE = ((0.032, 0.2), (0.05, 0.2), (0.08, 0.5)), 1 / 4
+"""These are fitted in turn, each to the fill of the one before, and the last two are averaged."""
+ROUGH_ORDER, ROUGH_CONTEXT = 32, 1024
+"""In samples. A model this small gives the first of them a fill that is better than a line."""
 SMALLEST_ORDER, LARGEST_ORDER = 16, 6144
 """These bound the order in samples. The fit's time grows with its square."""
 CONTEXT_PER_ORDER = 3
@@ -28,9 +35,11 @@ REACH_SECONDS = 0.25
 """A prediction from one side is faded out over this time."""
 
 
-def _autocorrelation(row: Array, lags: int) -> Array:
-    size = fft.next_fast_len(len(row) + lags, real=True)
-    return np.asarray(fft.irfft(np.abs(fft.rfft(row, size)) ** 2, size)[:lags])
+def _autocorrelation(rows: Array, lags: int) -> Array:
+    """The first `lags` of one row, or of the sum over several."""
+    size = fft.next_fast_len(rows.shape[-1] + lags, real=True)
+    spectra = fft.rfft(np.atleast_2d(rows), size)
+    return np.asarray(fft.irfft((spectra.real**2 + spectra.imag**2).sum(0), size)[:lags])
 
 
 def burg(rows: list[Array], order: int) -> Array:
@@ -41,18 +50,18 @@ def burg(rows: list[Array], order: int) -> Array:
     c = 2 * np.sum([_autocorrelation(row, order + 2) for row in rows], axis=0)
     c[0] *= 1 + DIAGONAL_LOADING
     ends = np.stack([end[: order + 1] for row in rows for end in (row, row[::-1])])
-    a = np.ones(1)
-    g = np.array([c[0] - ends[:, 0] @ ends[:, 0], c[1]])
-    r = c[1:2]
+    # Each step's a and g are the start of these, and its r is the end of `lags`.
+    taps, gradient, lags = np.zeros(order + 1), np.zeros(order + 2), c[:0:-1].copy()
+    taps[0], gradient[:2] = 1, (c[0] - ends[:, 0] @ ends[:, 0], c[1])
     for i in range(1, order + 1):
-        a = np.append(a, 0.0)
-        reflection = np.clip(-(a @ g[::-1]) / (a @ g), -1, 1)
-        a = a + reflection * a[::-1]
-        r = np.append(c[i + 1], r - ends[:, i] @ ends[:, :i])
-        edge = ends[:, : i + 1]
-        dropped = (edge @ a[::-1].copy()) @ edge
-        g = np.append(g + reflection * g[::-1] - dropped[::-1], r @ a)
-    return a
+        a, g, edge = taps[: i + 1], gradient[: i + 1], ends[:, : i + 1]
+        backwards = g[::-1].copy()
+        reflection = min(max(-(a @ backwards) / (a @ g), -1), 1)
+        a += reflection * a[::-1]
+        lags[-i:] -= ends[:, i] @ ends[:, :i]
+        g += reflection * backwards - ((edge @ a[::-1].copy()) @ edge)[::-1]
+        gradient[i + 1] = lags[-i - 1 :] @ a
+    return taps
 
 
 def predict(before: Tensor, after: Tensor, length: int, rate: int) -> Tensor:
@@ -84,7 +93,7 @@ def extrapolate(past: Tensor, length: int, rate: int) -> Tensor:
     if order >= SMALLEST_ORDER and rows.any():
         predictor, count = burg(list(rows), order), min(length, reach)
         states = [-np.correlate(predictor[1:], row[::-1][:order], "full")[-order:] for row in rows]
-        ringing, _ = signal.lfilter([1], predictor, np.zeros((len(rows), count)), zi=states)
+        ringing, _ = scipy.signal.lfilter([1], predictor, np.zeros((len(rows), count)), zi=states)
         future[:, :count] = torch.from_numpy(ringing) * (1 - fade_in(reach)[:count] ** 2)
     return future
 
@@ -103,21 +112,40 @@ def _interpolations(before: Tensor, after: Tensor, length: int, rate: int) -> Te
     shortest = min(before.shape[-1], after.shape[-1])
     if shortest < CONTEXT_PER_ORDER * SMALLEST_ORDER:
         return None
-    fills, scale = [], min(max(length / rate / FULL_ORDER_SECONDS, LEAST_SCALE), 1)
-    for order_seconds, context_seconds in MODELS:
-        order = round(scale * order_seconds * rate)
+    is_brief = length < BRIEF_SECONDS * rate
+    models, least = (BRIEF_MODELS, LEAST_BRIEF_SCALE) if is_brief else (MODELS, LEAST_SCALE)
+    scale = min(max(length / rate / FULL_ORDER_SECONDS, least), 1)
+    sizes = [(round(scale * order * rate), round(scale * span * rate)) for order, span in models]
+    reach = sizes[-1][1]
+    left, right = before[:, -reach:].double().numpy(), after[:, :reach].double().numpy()
+    fills = [np.linspace(left[:, -1], right[:, 0], length + 2, axis=1)[:, 1:-1]]
+    for order, context in [(ROUGH_ORDER, ROUGH_CONTEXT), *sizes] if is_brief else sizes:
         order = min(order, LARGEST_ORDER, shortest // CONTEXT_PER_ORDER)
-        context = round(scale * context_seconds * rate)
-        left, right = before[:, -context:].double().numpy(), after[:, :context].double().numpy()
-        fills.append(_least_squares(left, right, length, order))
-    return torch.from_numpy(np.stack(fills)).float()
+        past, future = left[:, -context:], right[:, :context]
+        if not (past.any() or future.any()):
+            fills.append(np.zeros((len(left), length)))
+            continue
+        predictor = (
+            _fit_across(past, fills[-1], future, order)
+            if is_brief
+            else burg([*past, *future], order)
+        )
+        fills.append(_least_squares(past, future, length, predictor))
+    return torch.from_numpy(np.stack(fills[-len(MODELS) :])).float()
 
 
-def _least_squares(left: Array, right: Array, length: int, order: int) -> Array:
+def _fit_across(left: Array, fill: Array, right: Array, order: int) -> Array:
+    """Solve the Yule-Walker equations for a filled gap and its sides, which fade away from it."""
+    rise, fall = (fade_in(side.shape[-1]).numpy() for side in (left, right))
+    c = _autocorrelation(np.hstack([left * rise, fill, right * fall[::-1]]), order + 1)
+    c[0] *= 1 + DIAGONAL_LOADING
+    return np.append(1, linalg.solve_toeplitz(c[:-1], -c[1:], check_finite=False))
+
+
+def _least_squares(left: Array, right: Array, length: int, predictor: Array) -> Array:
     """Solve the Toeplitz normal equations for the gap between `left` and `right`."""
-    if not (left.any() or right.any()):
-        return np.zeros((len(left), length))
-    weights = _autocorrelation(burg([*left, *right], order), order + 1)
+    order = len(predictor) - 1
+    weights = _autocorrelation(predictor, order + 1)
     around = np.hstack([left[:, -order:], np.zeros((len(left), length)), right[:, :order]])
     symmetric = np.concatenate([weights[:0:-1], weights])
     from_known = np.stack([np.correlate(row, symmetric, "valid") for row in around], axis=1)

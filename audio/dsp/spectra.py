@@ -5,8 +5,9 @@ from functools import cache, reduce
 from typing import Self
 
 import numpy as np
+import scipy
 import torch
-from scipy import fft, signal
+from scipy import fft
 from torch import Tensor
 from torch.nn.functional import pad
 
@@ -153,7 +154,7 @@ def low_pass(samples: Tensor, rate: int, cutoff: float, width: float = 0.015) ->
     if cutoff >= rate / 2:
         return samples
     half = round(KAISER_HALF_LENGTH * rate / (width * cutoff))
-    taps = signal.firwin(2 * half + 1, cutoff, window=("kaiser", KAISER_BETA), fs=rate)
+    taps = scipy.signal.firwin(2 * half + 1, cutoff, window=("kaiser", KAISER_BETA), fs=rate)
     margin = min(half, samples.shape[-1] - 1)
     padded = pad(samples, (margin, margin), mode="reflect")
     filtered = convolve(padded, torch.from_numpy(taps), half)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 BENCHMARKS = {
     "speed": "against the DGG authors' run, on full-size AudioLDM2 with random weights",
+    "everyday": "repairs with no model, each beside its peer, on one core",
     "wide": "every task and method, through the command and the nodes, on small and large inputs",
     "quality": "the music table, on a folder of clean music",
     "detection": "how well dropouts and cutoffs are found, on a folder of clean music",
@@ -37,6 +38,12 @@ def main() -> None:
         if name == "speed":
             add("--json", action="store_true", help="end with one line of ratios")
             add("--task", action="append", choices=("gaps", "bandwidth", "phase", "reverb"))
+        elif name == "everyday":
+            add("song", type=Path, help="a whole song")
+            add("--part", action="append", choices=("typed", "clicks", "clipping", "long", "room"))
+            add("--clicks", type=Path, help="a record's clicks alone (default: synthetic crackle)")
+            add("--grooveclean", default="grooveclean", help="that program, if not on the PATH")
+            add("--scale", type=float, default=1, help="multiplies the length of every input")
         elif name == "wide":
             add("song", nargs="?", type=Path, help="a whole song (default: the example, looped)")
             add("--part", action="append", choices=("command", "length", "nodes"))

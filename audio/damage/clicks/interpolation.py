@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, linalg, signal
+from scipy import fft, linalg
 
 from ...dsp.autoregression import Array
 from .prediction import QUIETEST_POWER, around, autocorrelation, fit, frame_size, in_samples
@@ -57,7 +57,7 @@ def interpolate(row: Array, spans: Indices, rate: int, effort: Effort = THOROUGH
     context = around(row, at, 2 * order + 1)
     both_sides = context[:, order:] + context[:, order::-1]
     both_sides[:, 0] /= 2
-    kernel = signal.get_window("hann", 2 * in_samples(ENVELOPE_SECONDS / 2, rate) + 2)[1:]
+    kernel = np.hanning(2 * in_samples(ENVELOPE_SECONDS / 2, rate) + 3)[1:-1]
 
     for _ in range(effort.rounds):
         filters, error = fit(around(music, centres, frame_size(rate)), order)

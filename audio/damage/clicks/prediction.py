@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, signal
+from scipy import fft
 
 from ...dsp.autoregression import Array
 from .spans import Indices
@@ -39,7 +39,7 @@ def autocorrelation(rows: Array, lags: int, size: int) -> Array:
 
 def fit(frames: Array, order: int) -> tuple[Array, Array]:
     """Each frame's prediction-error filter, [1, a1, ...], and its error's variance, by Levinson."""
-    window = signal.get_window("hann", frames.shape[1])
+    window = np.hanning(frames.shape[1] + 1)[:-1]
     r = autocorrelation(frames * window, order, len(window)).T / (window @ window)
     error = r[0] * (1 + FLOOR) + QUIETEST_POWER
     filters = np.zeros_like(r, order="C")

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 import torch
 from numpy.typing import NDArray
-from scipy import linalg, signal
+from scipy import linalg
 from torch import Tensor
 from torch.nn.functional import pad
 
@@ -56,7 +57,7 @@ def _iterate(known: NDArray[np.float64], gap: slice, order: int) -> NDArray[np.f
     for _ in range(ITERATIONS if order > 0 and known.any() else 0):
         predictor = burg([solution], order)
         weights = np.correlate(predictor, predictor, "full")
-        from_known = signal.fftconvolve(known, weights, "same")[gap]
+        from_known = scipy.signal.fftconvolve(known, weights, "same")[gap]
         column = np.pad(weights[order:], (0, length))[:length]
         solution[gap] = linalg.solve_toeplitz(column, -from_known)
     return solution[gap]

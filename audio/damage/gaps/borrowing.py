@@ -10,6 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ....core.threads import in_parallel
 from ....core.windows import Span, merge
 from ...recording import Recording
 from .detection.survey import all_dropouts
@@ -64,20 +65,38 @@ class Fill:
         return replace(self, start=max(0, self.start - start), samples=samples)
 
 
-def borrow(audio: Recording, gaps: Sequence[Span], reference: Recording | None) -> tuple[Fill, ...]:
+def is_searched(gaps: Sequence[Span], rate: int) -> bool:
+    """Whether any of the gaps is long enough to borrow a passage."""
+    return any(stop - start >= SHORTEST_SEARCHED_SECONDS * rate for start, stop in gaps)
+
+
+def dropouts_in(audio: Recording) -> tuple[Span, ...]:
+    return tuple(spans_of(all_dropouts(audio)))
+
+
+def borrow(
+    audio: Recording,
+    gaps: Sequence[Span],
+    reference: Recording | None,
+    dropouts: Sequence[Span] | None = None,
+    within: Span | None = None,
+) -> tuple[Fill, ...]:
     """Fill each of the ordered `gaps`, from the intact parts of `audio` and of the `reference`.
 
     The reference has the same rate and channels. Dropouts are avoided in both, listed or not.
+    Those of `audio` are looked for, unless `dropouts` has them. Given a stretch `within`, only the
+    gaps that reach into it are filled.
     """
-    own = Track(audio.samples, list(gaps))
-    if all(stop - start < SHORTEST_SEARCHED_SECONDS * audio.rate for start, stop in gaps):
-        return tuple(_fill(own, None, gap, audio.rate) for gap in gaps)
-    tracks = [Track(audio.samples, merge([*gaps, *spans_of(all_dropouts(audio))]))]
-    if reference is not None:
-        damaged = spans_of(all_dropouts(reference))
-        tracks.append(Track(reference.samples, damaged, is_reference=True))
-    library = Library(tracks, audio.rate)
-    return tuple(_fill(own, library, gap, audio.rate) for gap in gaps)
+    own, library = Track(audio.samples, list(gaps)), None
+    first, last = within or (0, audio.length)
+    wanted = [(start, stop) for start, stop in gaps if start < last and first < stop]
+    if is_searched(wanted, audio.rate):
+        avoided = dropouts_in(audio) if dropouts is None else dropouts
+        tracks = [Track(audio.samples, merge([*gaps, *avoided]))]
+        if reference is not None:
+            tracks.append(Track(reference.samples, list(dropouts_in(reference)), is_reference=True))
+        library = Library(tracks, audio.rate)
+    return tuple(in_parallel(lambda gap: _fill(own, library, gap, audio.rate), wanted))
 
 
 def _fill(track: Track, library: Library | None, gap: Span, rate: int) -> Fill:
@@ -86,8 +105,7 @@ def _fill(track: Track, library: Library | None, gap: Span, rate: int) -> Fill:
     context = min(max(CONTEXT_LENGTHS * length, shortest), longest)
     whole = track.cut(start - context, gap[1] + context)
     room = min(library.longest_intact // 2, LONGEST_PIECE_SECONDS * rate) if library else 0
-    is_searched = length >= SHORTEST_SEARCHED_SECONDS * rate
-    if library is None or not is_searched or room < SHORTEST_PIECE_SECONDS * rate:
+    if library is None or not is_searched([gap], rate) or room < SHORTEST_PIECE_SECONDS * rate:
         return Fill(start, from_neighbours(whole, (context, context + length), rate))
 
     count = math.ceil(length / room)

@@ -19,7 +19,7 @@ from ...times import Label
 from . import TASK
 from .bands import in_band
 from .baseline import textbook_fill
-from .borrowing import NEAR_EXACT, SHORTEST_JUDGED_SECONDS, Fill, borrow
+from .borrowing import NEAR_EXACT, SHORTEST_JUDGED_SECONDS, Fill, borrow, dropouts_in, is_searched
 from .dips import Dip, with_dips
 from .listing import dip_of, is_dip, listing
 from .partial import keep_survivors
@@ -50,6 +50,10 @@ class Gaps(Degradation):
     dips: tuple[Dip, ...] = ()
     glitches: tuple[Region, ...] = field(default=(), compare=False)
     """All the glitches that were found, if all are lost. A report may then just count them."""
+    avoided: tuple[Span, ...] | None = field(default=None, compare=False)
+    """All the recording's dropouts, meant or not, once it has been surveyed. None is borrowed."""
+    within: Span | None = field(default=None, compare=False)
+    """A trial's window. Only the gaps that reach into it are filled."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "lost", simplest(Region(*region) for region in self.lost))
@@ -116,6 +120,7 @@ class Gaps(Degradation):
             other.reference or self.reference,
             dips=(*self.dips, *new),
             glitches=self.glitches or other.glitches,
+            avoided=other.avoided if self.avoided is None else self.avoided,
         )
 
     def prepare(self, whole: Recording, later: Sequence[Degradation] = ()) -> Self:
@@ -126,11 +131,14 @@ class Gaps(Degradation):
         """
         if later or not self._wide.lost:
             return self
-        return replace(self, fills=self._wide._fills(self._mended(whole.samples)))
+        mended, ready = self._mended(whole.samples), self
+        if self.avoided is None and is_searched(self._wide.ranges, self.rate):
+            ready = replace(self, avoided=dropouts_in(Recording(mended, self.rate)))
+        return replace(ready, fills=ready._wide._fills(mended))
 
     def with_probes(self, within: Span, audio: Recording) -> Self:
         probes = place_probes(self.lost, within, audio) if self.lost else []
-        return replace(self, lost=(*self.lost, *probes), fills=())
+        return replace(self, lost=(*self.lost, *probes), fills=(), within=within)
 
     def excerpt(self, start: int, stop: int) -> Self | None:
         lost = tuple(
@@ -146,7 +154,9 @@ class Gaps(Degradation):
             for d in self.dips
             if d.start < stop and start < d.stop
         )
-        part = replace(self, lost=lost, fills=fills, dips=dips, glitches=())
+        part = replace(
+            self, lost=lost, fills=fills, dips=dips, glitches=(), avoided=None, within=None
+        )
         return part if lost or dips else None
 
     def estimate(self, observed: Tensor, rate: int) -> Tensor:
@@ -218,7 +228,8 @@ class Gaps(Degradation):
         return lost[first:last]
 
     def _fills(self, observed: Tensor) -> tuple[Fill, ...]:
-        return self.fills or borrow(Recording(observed, self.rate), self.ranges, self.reference)
+        audio = Recording(observed, self.rate)
+        return self.fills or borrow(audio, self.ranges, self.reference, self.avoided, self.within)
 
     def _with_survivors(self, observed: Tensor, filled: Tensor) -> Tensor:
         """Put back the channels and bands that a gap has left."""

@@ -15,7 +15,7 @@ from .degradation import Gaps
 from .detection.channels import dead_channels
 from .detection.survey import is_glitch, survey
 from .listing import is_dip, read
-from .regions import region_of
+from .regions import region_of, spans_of
 
 ROUNDING_SECONDS = 1e-6
 
@@ -36,13 +36,14 @@ def find(audio: Recording, times: str = "", reference: Recording | None = None) 
 
 
 def _as_found(audio: Recording, only_glitches: bool = False) -> Finding[Gaps]:
-    lost, dips, doubts, sure = survey(audio)
+    lost, dips, doubts, sure, suspects = survey(audio)
     glitches = tuple(region for region in lost if is_glitch(region, audio.rate))
     if only_glitches:
         lost, dips, doubts, sure = glitches, (), (), CERTAIN
     if not (lost or dips):
         return replace(absent("No dropouts found."), doubts=doubts)
-    gaps = Gaps(lost, audio.rate, dips=dips, glitches=glitches)
+    avoided = None if only_glitches else tuple(spans_of(suspects))
+    gaps = Gaps(lost, audio.rate, dips=dips, glitches=glitches, avoided=avoided)
     return Finding(gaps, "Found:", sure, doubts=doubts)
 
 

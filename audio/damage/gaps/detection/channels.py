@@ -9,7 +9,18 @@ from .....core.windows import Span
 from ....degradation import Region
 from ....dsp.spectra import TINY, Stft
 from ....recording import Recording
-from .silences import DEPTH_DB, SMEAR_MS, block_levels, depth, find_dropouts
+from .breaks import runs
+from .silences import (
+    CEILINGS_DB,
+    CONTRAST_DB,
+    DEPTH_DB,
+    SHORTEST_MS,
+    SMEAR_MS,
+    block_levels,
+    block_size,
+    depth,
+    find_dropouts,
+)
 
 SEARCH_SECONDS = 1.0
 """The edges of a dead stretch are looked for up to this far outside a typed range."""
@@ -39,6 +50,8 @@ def dead_channels(audio: Recording, typed: Region) -> tuple[int, ...] | None:
     margin = round(SEARCH_SECONDS * audio.rate)
     first = max(0, typed.start - margin)
     part = audio.samples[:, first : typed.stop + margin]
+    if not _falls_quiet(Recording(part, audio.rate), typed.start - first, typed.stop - first):
+        return None
     # In the mirror, a channel that stops dead for good comes back, as a dropout must.
     near = Recording(torch.cat([part, part.flip(-1)], dim=1), audio.rate)
     loudest, dropouts = float(block_levels(near).max()), []
@@ -60,6 +73,18 @@ def depth_in_channels(audio: Recording, dropout: Region) -> float:
 def own_channels(audio: Recording, region: Region) -> Recording:
     """Return the channel in which a region lies, or the first of several, or else all of them."""
     return _alone(audio, region.channels[0]) if region.channels else audio
+
+
+def _falls_quiet(audio: Recording, start: int, stop: int) -> bool:
+    """Whether a channel is as quiet as a dropout must be, in that stretch or just beside it."""
+    block, reach = block_size(audio), SMEAR_MS + 2 * SHORTEST_MS
+    for channel in range(len(audio.samples)):
+        levels = block_levels(_alone(audio, channel))
+        near = levels[max(0, start // block - reach) : stop // block + reach]
+        quiet = runs(near < min(CEILINGS_DB[-1], levels.max() - CONTRAST_DB))
+        if (quiet[:, 1] - quiet[:, 0] >= SHORTEST_MS).any():
+            return True
+    return False
 
 
 def _alone(audio: Recording, channel: int) -> Recording:

@@ -1,7 +1,8 @@
 """Finding dropouts that hiss has filled, and that therefore lie only a little under the music."""
 
 import numpy as np
-from scipy import ndimage, signal
+import scipy
+from scipy import ndimage
 
 from .....core.windows import Span, merge
 from ....recording import Recording
@@ -52,7 +53,7 @@ def find_hissing(audio: Recording, powers: Samples) -> list[Span]:
 def is_hiss(rows: Samples, rate: int) -> bool:
     """Whether (channels, length) holds noise whose spectrum is about level."""
     size = min(SPECTRUM_SAMPLES, rows.shape[1])
-    hertz, density = signal.welch(rows, rate, nperseg=size)
+    hertz, density = scipy.signal.welch(rows, rate, nperseg=size)
     bands = np.digitize(hertz, BANDS_HZ)
     levels = [density[:, bands == b].mean() for b in range(1, len(BANDS_HZ)) if b in bands]
     return bool(0 < max(levels) < min(levels) * 10 ** (MOST_TILT_DB / 10))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage, signal
-from scipy.spatial.distance import cdist
+import scipy
+from scipy import ndimage
 from torch.nn.functional import avg_pool1d
 
 from .....core.windows import Span
@@ -46,7 +46,10 @@ def parts_two_tracks(audio: Recording, silence: Span) -> bool:
     ):
         return False
     sides = [_timbres(audio, max(0, start - longest), start), _timbres(audio, stop, stop + longest)]
-    across, usual = cdist(*sides), np.mean([_usual_distance(side) for side in sides])
+    across, usual = (
+        scipy.spatial.distance.cdist(*sides),
+        np.mean([_usual_distance(side) for side in sides]),
+    )
     nearest = np.percentile(np.append(across.min(0), across.min(1)), NEAREST_PERCENT)
     return bool(nearest > max(STRANGE_RATIO * usual, STRANGE_DB))
 
@@ -67,7 +70,11 @@ def _timbres(audio: Recording, start: int, stop: int) -> Array:
 def _usual_distance(frames: Array) -> float:
     index = np.arange(len(frames))
     is_apart = np.abs(index[:, None] - index) >= APART_FRAMES
-    return float(np.median(cdist(frames, frames).min(1, where=is_apart, initial=np.inf)))
+    return float(
+        np.median(
+            scipy.spatial.distance.cdist(frames, frames).min(1, where=is_apart, initial=np.inf)
+        )
+    )
 
 
 def keeps_the_beat(audio: Recording, powers: Samples, silence: Span) -> bool:
@@ -109,7 +116,7 @@ def _votes(audio: Recording, silence: Span) -> int:
     lead = mono[max(0, start - round(LEAD_SECONDS * audio.rate / hop)) : start]
     energy, ends = np.append(0, np.cumsum(mono**2)), np.arange(len(lead), len(mono) - length)
     before, own = energy[ends] - energy[ends - len(lead)], lead @ lead
-    products = signal.oaconvolve(mono, lead[::-1])[ends - 1]
+    products = scipy.signal.oaconvolve(mono, lead[::-1])[ends - 1]
     is_repeat = (products > LEAST_CORRELATION * np.sqrt(before * own)) & (
         before > SILENT_SHARE * own
     )
@@ -118,6 +125,6 @@ def _votes(audio: Recording, silence: Span) -> int:
         return 0
     # A tone matches itself a few periods on as well, so only each repeat's best place counts.
     fit = np.where(is_repeat, products / np.sqrt(before * own + TINY), 0)
-    places, _ = signal.find_peaks(fit, distance=max(1, len(lead) // 2))
+    places, _ = scipy.signal.find_peaks(fit, distance=max(1, len(lead) // 2))
     after = energy[ends[places] + 3 * length // 4] - energy[ends[places] + length // 4]
     return 1 if (2 * after / length <= SILENT_SHARE * before[places] / len(lead)).all() else -1

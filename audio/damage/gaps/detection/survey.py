@@ -42,6 +42,8 @@ class Survey(NamedTuple):
     doubts: tuple[str, ...]
     confidence: float
     """That of the least plain of the dropouts and dips."""
+    suspects: list[Region]
+    """What `all_dropouts` gives once the `dips` are undone."""
 
 
 def survey(audio: Recording) -> Survey:
@@ -57,6 +59,7 @@ def survey(audio: Recording) -> Survey:
     reasons = {r: _reason(audio, powers, r[:2], cliffs[r], rests) for r in cuts}
     reasons |= {dip.region(): _RECURS for dip in dips if dip[:2] in rests}
     dropouts = [region for region in cuts if not reasons[region]]
+    suspects = _avoided(glitches, silences, (dip for dip in dips if dip[:2] in rests))
     dips = [dip for dip in dips if dip[:2] not in rests]
     plainness = [
         *(_plainness(audio, region) for region in dropouts),
@@ -64,12 +67,18 @@ def survey(audio: Recording) -> Survey:
     ]
     doubts = _doubts({region: why for region, why in reasons.items() if why}, audio.rate)
     lost = simplest([*glitches, *dropouts])
-    return Survey(lost, tuple(dips), tuple(doubts), min(plainness, default=CERTAIN))
+    return Survey(lost, tuple(dips), tuple(doubts), min(plainness, default=CERTAIN), suspects)
 
 
 def all_dropouts(audio: Recording) -> list[Region]:
     """Return all that a fill should not borrow from, meant or not. Specks do not matter."""
     glitches, silences, _, dips = _suspects(audio, low_powers(audio))
+    return _avoided(glitches, silences, dips)
+
+
+def _avoided(
+    glitches: Iterable[Region], silences: Iterable[Region], dips: Iterable[Dip]
+) -> list[Region]:
     regions = *glitches, *silences, *(dip.region() for dip in dips)
     return [region for region in regions if not is_speck(region)]
 
