@@ -153,7 +153,7 @@ def fill_smoothly(values: Tensor, known: Tensor) -> Tensor:
 
 def estimate_noise(pixels: Tensor) -> float:
     """Estimate white noise's deviation from the median of the finest diagonal detail (Donoho)."""
-    blocks = pad_to_multiple(pixels, 2).unflatten(2, (-1, 2)).unflatten(1, (-1, 2))
+    blocks = pixels.unfold(1, 2, 2).unfold(2, 2, 2)
     rows = blocks[:, :: math.ceil(math.prod(size_of(pixels)) / NOISE_PIXELS)]
-    detail = rows.diff(dim=2).diff(dim=4).abs() / 2
+    detail = rows.diff(dim=3).diff(dim=4).abs() / 2
     return detail.median().item() / GAUSSIAN_MAD

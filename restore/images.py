@@ -107,7 +107,7 @@ def _run(
         watch(update._replace(done=done, total=total))
 
     samplers = [Sampler(prior, each.recipe, seed, each.tiles, count, curves) for each in passes]
-    total = sum(s.windows * s.recipe.method.passes(len(s.levels) - 1) for s in samplers)
+    total = sum(sampler.total for sampler in samplers)
     for each, sampler in zip(passes, samplers, strict=True):
         pixels = each.run(pixels, sampler)
     return pixels, max(samplers, key=lambda sampler: len(sampler.levels))
@@ -122,7 +122,8 @@ def _by_estimate(terms: Sequence[Term], *notes: str) -> Restoration[Picture]:
     notes += tuple(_without_colour(terms[:1], published=False, has_model=False))
     if first.guess is not None:
         notes += (picture_report.USED_THE_GUESS,)
-    restored = _finished(first, first.put_back(in_range(first.estimate())))
+    estimate = in_range(first.estimate())
+    restored = _finished(first, estimate if first.is_masked else first.put_back(estimate))
     outcome = [picture_report.change(first, restored), *notes, NO_MODEL]
     return Restoration(restored, _describe(terms[0]), outcome)
 

@@ -95,7 +95,8 @@ class Sampler:
         return math.ceil(TRIAL_SHARE * self.recipe.steps)
 
     @cached_property
-    def _total(self) -> int:
+    def total(self) -> int:
+        """How many passes through the denoiser it will report."""
         passes = self.recipe.method.passes
         trial = replace(self.recipe, steps=self._trial_steps).levels(self.prior.levels)
         return self.windows * passes(len(self.levels) - 1) + self.has_trial * passes(len(trial) - 1)
@@ -116,7 +117,7 @@ class Sampler:
             self._passes += 1
             if loss is not None:
                 losses.append(loss)
-            self.watch(Update(self._passes, self._total, guide, estimate))
+            self.watch(Update(self._passes, self.total, guide, estimate))
 
         def loop(denoise: Denoiser) -> Tensor:
             problem = Problem(

@@ -82,7 +82,7 @@ def test_the_own_file_workflows_run_on_the_starter(editor, server):
         set_widget(editor, "AudioLDM2Loader", "model", "starter")
         set_widget(editor, "GuidedSampler", "steps", 2)
         editor.run()
-    assert "Estimated" in str(editor.page.evaluate("() => app.nodeOutputs"))
+    assert "No reverb" in str(editor.page.evaluate("() => app.nodeOutputs"))
 
 
 def test_changed_settings_survive_saving_and_each_method_shows_only_its_own(editor):

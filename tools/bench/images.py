@@ -1,6 +1,5 @@
 """The DiffuseGuide paper's comparison (Tables 2 and 3) and ablation (Figure 6), at σ_y 0.05."""
 
-import random
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,9 +7,6 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from PIL import Image, ImageDraw
-from torch import Tensor, nn
-from torchvision.transforms.functional import pil_to_tensor
 from torchvision.utils import save_image
 
 from geodesic_guidance.cli import evaluate, models
@@ -27,31 +23,22 @@ from geodesic_guidance.guidance.projection import ILVR, ScoreSDE
 from geodesic_guidance.image.damage.inpainting.degradation import Hole
 from geodesic_guidance.image.degradation import Measurement
 from geodesic_guidance.image.picture import Picture
-from geodesic_guidance.priors.checkpoint import Unet
 from geodesic_guidance.priors.pixels import PixelCheckpoint
 from geodesic_guidance.restore.recipes import Choices
+
+from .pictures import box, strokes
 
 PAPER = Choices("paper")
 ABLATED_TASK = "super-resolution"
 ABLATED_STEPS = (20, 100)
-BOX, STROKES, STROKE_WIDTH, STROKE_ENDS = 64, 4, 6, (20, 236)
-"""The damage of `--holes`, in a picture of 256 pixels."""
 
 
 def image_rows(args: Namespace) -> ImageRows:
     maker = ImageRows(models.checkpoint(PixelCheckpoint, args.model))
     if args.bf16:
-        _compute_in_bf16(maker.prior.unet)
+        maker.prior.unet.bfloat16()
         maker.model += " bf16"
     return maker
-
-
-def _compute_in_bf16(unet: Unet) -> None:
-    def narrow(module: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        return inputs[0].bfloat16(), *inputs[1:]
-
-    unet.bfloat16().register_forward_pre_hook(narrow)
-    unet.register_forward_hook(lambda module, inputs, output: output.float())
 
 
 def comparison(maker: ImageRows, task: str) -> list[ImageRow]:
@@ -75,21 +62,9 @@ def ablation(maker: ImageRows) -> list[ImageRow]:
     ]
 
 
-def _box(clean: Picture) -> Measurement:
-    """A centred square hole, with no noise."""
-    mask, first = torch.zeros(1, *clean.size, dtype=torch.bool), (PICTURE_SIDE - BOX) // 2
-    mask[:, first : first + BOX, first : first + BOX] = True
-    return Measurement(clean).degraded_by(Hole(mask))
-
-
-def _strokes(clean: Picture) -> Measurement:
-    """Four straight strokes across the picture, two each way, with no noise."""
-    mask, draw = Image.new("1", clean.size), random.Random(int(clean.pixels.sum()))
-    for index in range(STROKES):
-        ends = [(at, draw.randrange(PICTURE_SIDE)) for at in STROKE_ENDS]
-        line = [end if index % 2 else end[::-1] for end in ends]
-        ImageDraw.Draw(mask).line(line, fill=1, width=STROKE_WIDTH)
-    return Measurement(clean).degraded_by(Hole(pil_to_tensor(mask)))
+def _holed(hole: Callable[[int], Hole], clean: Picture) -> Measurement:
+    """With no noise. The picture itself seeds its hole."""
+    return Measurement(clean).degraded_by(hole(int(clean.pixels.sum())))
 
 
 def _saving(row: ImageRow, folder: Path) -> ImageRow:
@@ -123,7 +98,10 @@ def main(args: Namespace) -> None:
     tasks = {task: partial(image_study.degrade, task) for task in args.task or image_study.LINEAR}
     side = maker.side
     if args.holes:
-        tasks, side = {"box": _box, "strokes": _strokes}, PICTURE_SIDE
+        tasks, side = (
+            {hole.__name__: partial(_holed, hole) for hole in (box, strokes)},
+            PICTURE_SIDE,
+        )
     study = Study(partial(image_study.load, side=side), tasks, rows, score, str(side))
     evaluate.report(
         study, evaluate.files_in(args.folder, image_study.SUFFIXES, args.limit), args.out

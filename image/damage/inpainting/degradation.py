@@ -82,7 +82,7 @@ class Hole(Degradation):
         return type(self)(cut(self.lost((scale * size[0], scale * size[1])), scaled(box, scale)))
 
     def apply(self, pixels: Tensor) -> Tensor:
-        return pixels * ~self.lost(size_of(pixels)).to(pixels.device)
+        return pixels.masked_fill(self.lost(size_of(pixels)).to(pixels.device), 0)
 
     def estimate(self, observed: Tensor, noise: float) -> Tensor:
         """Fill the hole with patches from around it."""
