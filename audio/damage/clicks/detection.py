@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ....core.findings import confidence
+from ....core.threads import in_parallel
 from ...dsp.autoregression import Array
 from ...recording import Recording
 from .bursts import Bursts, find_bursts
@@ -91,10 +91,12 @@ def detect(audio: Recording, scale: float = 1.0) -> Detection:
     has_ticks = any(len(_plain(b, least * scale).spans) for b in counted for least in (TICK, LOUD))
     if not (is_plain or has_ticks):
         return Detection((NO_SPANS,) * len(channels), 0.0, is_plain=False)
-    spans = tuple(
-        widened(np.vstack([_clicks(audio, s, density, scale) for s in stretches]), 0, audio.length)
-        for stretches, density in zip(channels, densities, strict=True)
-    )
+
+    def second_look(stretch: Stretch) -> Indices:
+        return _clicks(audio, stretch, densities[stretch.channel], scale)
+
+    looks = (list(in_parallel(second_look, stretches)) for stretches in channels)
+    spans = tuple(widened(np.vstack(found), 0, audio.length) for found in looks)
     evidence = THICK_CRACKLE if has_loud else max(densities)
     return Detection(spans, confidence(evidence, CRACKLE, THICK_CRACKLE), is_plain)
 
@@ -109,12 +111,14 @@ def _row(audio: Recording, channel: int, part: slice) -> Array:
 
 def _survey(audio: Recording, channel: int, scale: float) -> list[Stretch]:
     count, margin = math.ceil(audio.seconds / STRETCH_SECONDS), round(CONTEXT_SECONDS * audio.rate)
-    stretches = []
-    for start, stop in pairwise(audio.length * index // count for index in range(count + 1)):
+
+    def first_look(index: int) -> Stretch:
+        start, stop = (audio.length * edge // count for edge in (index, index + 1))
         context = slice(max(start - margin, 0), stop + margin)
         bursts = find_bursts(_row(audio, channel, context), audio.rate, NOTABLE * scale, NO_SPANS)
-        stretches.append(Stretch(channel, slice(start, stop), context, bursts))
-    return stretches
+        return Stretch(channel, slice(start, stop), context, bursts)
+
+    return list(in_parallel(first_look, range(count)))
 
 
 def _own_bursts(stretches: list[Stretch]) -> Bursts:

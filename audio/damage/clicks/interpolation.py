@@ -32,6 +32,8 @@ LEAST_ORDER, MOST_ORDER = 24, 192
 """In samples. Low rates still need to resolve a chord, and high ones hold little more music."""
 ENVELOPE_SECONDS = 0.00016
 """A click's variance is its power, smoothed over about one cycle of its ringing."""
+BANDS_A_BATCH = 16
+"""Groups are solved together if their counts of bands agree to within this."""
 TRUST = 0.5
 """The variance is this share of that power, since part of the power is the estimate's error."""
 
@@ -53,23 +55,26 @@ def interpolate(row: Array, spans: Indices, rate: int, effort: Effort = THOROUGH
         return music
     order = min(in_samples(effort.order_seconds, rate, LEAST_ORDER), MOST_ORDER)
     group, centres = _groups(spans, order, frame_size(rate))
-    lags = _lags(at, group, order)
+    batches = [(own, _lags(at[own], group[own], order)) for own in _alike(at, group, order)]
     context = around(row, at, 2 * order + 1)
     both_sides = context[:, order:] + context[:, order::-1]
     both_sides[:, 0] /= 2
     kernel = np.hanning(2 * in_samples(ENVELOPE_SECONDS / 2, rate) + 3)[1:-1]
 
     for _ in range(effort.rounds):
-        filters, error = fit(around(music, centres, frame_size(rate)), order)
+        filters, error = fit(around(music.astype(np.float32), centres, frame_size(rate)), order)
         size = fft.next_fast_len(2 * order + 1, real=True)
         precision = autocorrelation(filters, order, size) / error[:, None]
         power = np.convolve((row[at] - music[at]) ** 2, kernel / kernel.sum())
         variance = TRUST * power[len(kernel) // 2 :][: len(at)] + QUIETEST_POWER
-        bands = np.append(precision, 0)[lags]
-        bands[:, 0] += 1 / variance
         evidence = np.einsum("ij,ij->i", both_sides, precision[group])
-        factor = linalg.cholesky_banded(bands.T, overwrite_ab=True, lower=True)
-        music[at] = row[at] - linalg.cho_solve_banded((factor, True), evidence)
+        entries = np.append(precision, 0)
+        for own, lags in batches:
+            bands = entries[lags]
+            bands[:, 0] += 1 / variance[own]
+            factor = linalg.cholesky_banded(bands.T, True, lower=True, check_finite=False)
+            click = linalg.cho_solve_banded((factor, True), evidence[own], check_finite=False)
+            music[at[own]] = row[at[own]] - click
     return music
 
 
@@ -87,6 +92,22 @@ def _groups(spans: Indices, order: int, longest: int) -> tuple[Indices, Indices]
     return np.repeat(np.cumsum(is_first) - 1, lengths(spans)), centres
 
 
+def _reaches(at: Indices, group: Indices, order: int) -> Indices:
+    """For each sample, how many of its group lie from it to `order` after it."""
+    apart = at + group * order
+    return np.searchsorted(apart, apart + order, "right") - np.arange(len(at))
+
+
+def _alike(at: Indices, group: Indices, order: int) -> list[Indices]:
+    """Sort the samples into batches of groups whose matrices have about as many bands.
+
+    A solve takes time in the square of its widest band, which one long click would set for all.
+    """
+    firsts = np.flatnonzero(np.diff(group, prepend=-1))
+    kinds = (np.maximum.reduceat(_reaches(at, group, order), firsts) // BANDS_A_BATCH)[group]
+    return [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
+
+
 def _lags(at: Indices, group: Indices, order: int) -> Indices:
     """(samples, bands): where each entry of the banded matrix is in the groups' flat precisions.
 
@@ -94,7 +115,7 @@ def _lags(at: Indices, group: Indices, order: int) -> Indices:
     """
     # Moving the groups apart puts each out of the others' reach.
     apart = at + group * order
-    width = (np.searchsorted(apart, apart + order, "right") - np.arange(len(at))).max()
+    width = _reaches(at, group, order).max()
     beyond = np.full(width - 1, apart[-1] + order + 1)
     lags = sliding_window_view(np.append(apart, beyond), width) - apart[:, None]
     return np.where(lags <= order, lags + (order + 1) * group[:, None], -1)

@@ -12,6 +12,8 @@ FRAME_SECONDS = 0.046
 FLOOR = 1e-4
 """The models hear white noise too, 40 dB under the frame. Otherwise a band that a codec or a high
 sample rate has left empty would outweigh all the others."""
+FRAMES_AT_ONCE = 32
+"""So many frames stay in the processor's cache while they are transformed."""
 QUIETEST_POWER = 1e-14
 """This is −140 dBFS. Added to a power, it keeps digital silence from dividing by zero."""
 
@@ -27,6 +29,8 @@ def frame_size(rate: int) -> int:
 
 def around(row: Array, centres: Indices, size: int) -> Array:
     """(centres, size): the samples around each centre. The row is mirrored at its ends."""
+    if len(centres) and size <= centres.min() and centres.max() + size <= len(row):
+        return sliding_window_view(row, size)[centres - size // 2]
     padded = np.pad(row, size, "reflect", reflect_type="odd")
     return sliding_window_view(padded, size)[centres + size - size // 2]
 
@@ -40,7 +44,9 @@ def autocorrelation(rows: Array, lags: int, size: int) -> Array:
 def fit(frames: Array, order: int) -> tuple[Array, Array]:
     """Each frame's prediction-error filter, [1, a1, ...], and its error's variance, by Levinson."""
     window = np.hanning(frames.shape[1] + 1)[:-1]
-    r = autocorrelation(frames * window, order, len(window)).T / (window @ window)
+    window = (window / np.linalg.norm(window)).astype(np.float32)
+    batches = np.split(frames, range(FRAMES_AT_ONCE, len(frames), FRAMES_AT_ONCE))
+    r = np.vstack([autocorrelation(x * window, order, len(window)) for x in batches], dtype=float).T
     error = r[0] * (1 + FLOOR) + QUIETEST_POWER
     filters = np.zeros_like(r, order="C")
     filters[0] = 1

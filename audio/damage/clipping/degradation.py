@@ -7,8 +7,8 @@ from statistics import fmean
 from typing import Self
 
 import numpy as np
+import scipy
 import torch
-from scipy import interpolate
 from torch import Tensor
 
 from ....core.windows import Span
@@ -98,7 +98,9 @@ class Clipping(Degradation):
         rows, times = observed.numpy().copy(), np.arange(observed.shape[-1])
         for row, clipped in zip(rows, self.clipped(observed).numpy(), strict=True):
             if (~clipped).sum() > 1:
-                spline = interpolate.CubicSpline(times[~clipped], row[~clipped], extrapolate=False)
+                spline = scipy.interpolate.CubicSpline(
+                    times[~clipped], row[~clipped], extrapolate=False
+                )
                 row[clipped] = np.nan_to_num(spline(times[clipped]))
         return self.put_back(observed, torch.from_numpy(rows), rate)
 

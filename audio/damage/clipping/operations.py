@@ -2,7 +2,7 @@
 
 import math
 
-from scipy import optimize
+import scipy
 
 from ....core.errors import GeodesicError
 from ....core.findings import CERTAIN, Finding, absent, confidence
@@ -60,5 +60,5 @@ def clip(clean: Recording, seed: int, clip_sdr: float) -> Clipping:
         return sum(float((b.abs() / peak - share).relu().square().sum()) for b in blocks)
 
     wanted = distortion(0) * 10 ** (-clip_sdr / 10)
-    level = peak * optimize.brentq(lambda share: distortion(share) - wanted, 0, 1, xtol=1e-7)
+    level = peak * scipy.optimize.brentq(lambda share: distortion(share) - wanted, 0, 1, xtol=1e-7)
     return Clipping.of(clean, ((Plateau(level),) * len(SIGNS),) * len(clean.samples))

@@ -5,12 +5,13 @@ beyond it. A change of gain only moves that pile, and a lossy codec or hiss wide
 """
 
 import math
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage, stats
+from scipy import ndimage
 from torch import Tensor
 
 from ...recording import Recording
@@ -157,7 +158,7 @@ def _measured(channel: Tensor, sign: int, low: float, high: float) -> Plateau:
 
 def _rippled(level: float, above: Tensor) -> Plateau:
     excess = float(np.quantile(above.numpy() - level, RIPPLE_QUANTILE)) if len(above) else 0.0
-    ripple = excess / float(stats.halfnorm.ppf(RIPPLE_QUANTILE))
+    ripple = excess / NormalDist().inv_cdf((1 + RIPPLE_QUANTILE) / 2)
     return Plateau(level, min(ripple, WIDEST_RIPPLE * level))
 
 

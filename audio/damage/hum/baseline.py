@@ -1,8 +1,8 @@
 """The textbook's cure for hum: a notch filter on each harmonic."""
 
 import numpy as np
+import scipy
 import torch
-from scipy import signal
 from torch import Tensor
 
 HARMONICS = 12
@@ -13,5 +13,5 @@ WIDTH_HERTZ = 1.0
 def notched(samples: Tensor, rate: int, mains: float) -> Tensor:
     """Run the notches forwards and backwards, so that they shift no phase."""
     centres = mains * np.arange(1, HARMONICS + 1)
-    notches = [np.concatenate(signal.iirnotch(at, at / WIDTH_HERTZ, rate)) for at in centres]
-    return torch.from_numpy(signal.sosfiltfilt(notches, samples.numpy()).astype("f4"))
+    notches = [np.concatenate(scipy.signal.iirnotch(at, at / WIDTH_HERTZ, rate)) for at in centres]
+    return torch.from_numpy(scipy.signal.sosfiltfilt(notches, samples.numpy()).astype("f4"))

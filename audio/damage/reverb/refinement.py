@@ -4,9 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 import soxr
 import torch
-from scipy import fft, optimize, signal
+from scipy import fft
 from torch import Tensor
 from torch.nn.functional import pad
 
@@ -65,7 +66,7 @@ def refined(room: Room, audio: Recording) -> Refined:
     """Undo a clock offset and take out noise, each only if the recording then fits better."""
     rate = min(audio.rate, RATE)
     pieces = ripple.excerpts(audio, EXCERPTS, rate)
-    taper = torch.from_numpy(signal.windows.tukey(pieces[0].shape[-1], TAPER)).float()
+    taper = torch.from_numpy(scipy.signal.windows.tukey(pieces[0].shape[-1], TAPER)).float()
     # On a logarithmic axis a stretch is a shift, so one correlation tries them all.
     hertz = np.exp(np.arange(math.log(LOWEST_HERTZ), math.log(TOP_SHARE * rate / 2), GRID_STEP))
     heard = Spectrum([piece * taper for piece in pieces], rate).at(hertz)
@@ -95,11 +96,11 @@ def refined(room: Room, audio: Recording) -> Refined:
 
 def _best_stretch(heard: np.ndarray, measured: Spectrum, hertz: np.ndarray) -> float:
     """The s for which H(s·f) correlates best with what was `heard` at the frequencies f."""
-    shifts = signal.correlation_lags(len(hertz), len(hertz)) * GRID_STEP
-    scores = signal.correlate(measured.at(hertz), heard, method="fft")
+    shifts = scipy.signal.correlation_lags(len(hertz), len(hertz)) * GRID_STEP
+    scores = scipy.signal.correlate(measured.at(hertz), heard, method="fft")
     near = np.abs(shifts) <= MOST_STRETCH
     coarse = shifts[near][scores[near].argmax()]
-    best = optimize.minimize_scalar(
+    best = scipy.optimize.minimize_scalar(
         lambda shift: -heard @ measured.at(hertz * math.exp(shift)),
         bounds=(coarse - GRID_STEP, coarse + GRID_STEP),
         options={"xatol": PRECISION},

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 import torch
-from scipy import signal
 from torch import Tensor
 
 from ....degradation import Degradation, Region, Traits
@@ -111,7 +111,7 @@ def _hertz(rate: int) -> Array:
 def _filtered(samples: Tensor, response: Response) -> Tensor:
     """Filter (..., length), continued past its ends by point reflection, which leaves no kink."""
     half = len(response) - 1
-    taps = np.roll(np.fft.irfft(response), half) * signal.windows.tukey(2 * half, sym=False)
+    taps = np.roll(np.fft.irfft(response), half) * scipy.signal.windows.tukey(2 * half, sym=False)
     margin = min(half, samples.shape[-1] - 1)
     before = 2 * samples[..., :1] - samples[..., 1 : margin + 1].flip(-1)
     after = 2 * samples[..., -1:] - samples[..., -margin - 1 : -1].flip(-1)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import signal
 from scipy.special import ndtr
 
 from ....dsp.spectra import TINY
@@ -30,7 +30,7 @@ class Butterworth:
             angles = np.pi * np.minimum(hertz / self.rate, 0.5)
             ratio = np.tan(angles) / np.tan(np.pi * self.corner / self.rate)
         s = 1j * ratio
-        denominator = np.prod(s[..., None] - signal.buttap(self.poles)[1], axis=-1)
+        denominator = np.prod(s[..., None] - scipy.signal.buttap(self.poles)[1], axis=-1)
         return np.asarray((s**self.poles if self.is_high_pass else 1) / denominator)
 
     def describe(self) -> str:
