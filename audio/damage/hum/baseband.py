@@ -6,7 +6,7 @@ import numpy as np
 import soxr
 from numpy import ndarray
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, ndimage, signal
+from scipy import fft, ndimage
 
 from ...recording import Recording
 
@@ -91,7 +91,7 @@ class LockIn:
         hop, size = HOP_CYCLES * period, WINDOW_CYCLES * period
         times = np.interp(np.arange((len(knots) - 1) * hop) / hop, np.arange(len(knots)), knots)
         frames = sliding_window_view(self._sampled(times), size, axis=-1)[:, ::hop]
-        window = signal.get_window("hann", size).astype("f4").reshape(WINDOW_CYCLES, period)
+        window = np.hanning(size + 1)[:-1].astype("f4").reshape(WINDOW_CYCLES, period)
         folded = np.einsum("cfwp,wp->cfp", frames.reshape(*frames.shape[:2], -1, period), window)
         return fft.rfft(folded)[..., 1 : harmonics + 1].transpose(0, 2, 1) * (4 / size)
 

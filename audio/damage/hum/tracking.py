@@ -3,8 +3,9 @@
 import numpy as np
 from numpy import ndarray
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, linalg, ndimage, signal
+from scipy import fft, linalg, ndimage
 
+from ...dsp.basics import tukey
 from ...dsp.spectra import TINY
 from .baseband import HOP_CYCLES, Baseband
 
@@ -61,7 +62,7 @@ def _prominence(values: ndarray, size: int, hop: int, seconds: float, hertz: nda
     It grows as a logarithm, so that one loud partial of the music cannot outvote a row of lines.
     """
     segments = sliding_window_view(np.pad(values, ((0, 0), (size // 2,) * 2)), size, axis=-1)
-    window = signal.get_window(("tukey", 0.5), size, fftbins=False).astype("f4")
+    window = tukey(size).astype("f4")
     power = np.abs(fft.fft(segments[:, ::hop] * window, SPECTRUM_SIZE)) ** 2
     bins = SPECTRUM_SIZE * seconds
     around = ndimage.uniform_filter1d(

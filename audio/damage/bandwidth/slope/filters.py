@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
@@ -30,7 +29,8 @@ class Butterworth:
             angles = np.pi * np.minimum(hertz / self.rate, 0.5)
             ratio = np.tan(angles) / np.tan(np.pi * self.corner / self.rate)
         s = 1j * ratio
-        denominator = np.prod(s[..., None] - scipy.signal.buttap(self.poles)[1], axis=-1)
+        roots = -np.exp(0.5j * np.pi * np.arange(1 - self.poles, self.poles, 2) / self.poles)
+        denominator = np.prod(s[..., None] - roots, axis=-1)
         return np.asarray((s**self.poles if self.is_high_pass else 1) / denominator)
 
     def describe(self) -> str:

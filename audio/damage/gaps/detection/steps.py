@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 from numpy.typing import ArrayLike
 from scipy import fft, ndimage
 
+from ....dsp.basics import filtered, peak_edges, tukey
 from ....recording import Recording
 from ..dips import Dip
 from .breaks import ORDER, Array, Indices, Samples, predictors
@@ -82,10 +82,8 @@ def _steps(power: Samples, faintest: float) -> Samples:
 
 def _peaks(steps: Samples) -> Indices:
     """Return the middle of each stretch in which the level steps far enough."""
-    _, found = scipy.signal.find_peaks(
-        steps, LEAST_STEP_DB, distance=SIDE_MS, width=1, rel_height=0.3
-    )
-    return np.asarray((found["left_ips"] + found["right_ips"]) / 2).round().astype(np.intp)
+    edges = peak_edges(steps.astype(float), LEAST_STEP_DB, SIDE_MS, drop=0.3)
+    return np.asarray(edges[edges[:, 1] - edges[:, 0] >= 1].mean(1)).round().astype(np.intp)
 
 
 def _dips(rows: Samples, steps: Samples, block: int) -> list[Dip]:
@@ -171,7 +169,7 @@ def _likeliest(part: Array, whitener: Array, depth: float, block: int) -> tuple[
 def _likeness(outside: Array, inside: Array, block: int) -> tuple[float, float]:
     """Return how far the loud bands fall, and their mean departure from that, both in dB."""
     size = outside.shape[1]
-    spectra = np.abs(fft.rfft(np.stack([outside, inside]) * scipy.signal.windows.tukey(size))) ** 2
+    spectra = np.abs(fft.rfft(np.stack([outside, inside]) * tukey(size))) ** 2
     firsts = np.unique(np.array(BANDS_HZ) * size // (1000 * block))
     bands = np.add.reduceat(spectra.sum(1), firsts[firsts < size // 2], axis=1)
     before, after = 10 * np.log10(bands + 1e-20)
@@ -189,7 +187,7 @@ def _gains(length: int, middles: np.ndarray, slopes: np.ndarray, depths: np.ndar
 def _costs(part: Array, whitener: Array, *steps: np.ndarray) -> Array:
     """Minus the log likelihood of each step, if the audio without it is autoregressive."""
     gains = _gains(part.shape[1], *steps)
-    errors = scipy.signal.lfilter(whitener, 1, part / gains[:, None])[..., ORDER:]
+    errors = filtered(whitener, part / gains[:, None])[..., ORDER:]
     return np.asarray(
         np.log(np.mean(errors**2, axis=(1, 2))) / 2 + np.log(gains[:, ORDER:]).mean(1)
     )
@@ -199,7 +197,7 @@ def _roughly(
     part: Array, whitener: Array, middles: np.ndarray, slopes: np.ndarray, depth: float
 ) -> tuple[int, int]:
     """As `_costs`, with the gain undone after the whitening, so that one filtering serves all."""
-    power = (scipy.signal.lfilter(whitener, 1, part) ** 2).mean(0)
+    power = (filtered(whitener, part) ** 2).mean(0)
     power[:ORDER] = power[ORDER : 2 * ORDER]
     middles, slopes = (axis.ravel() for axis in np.meshgrid(middles, slopes))
     power = power[: len(power) // ROUGH_HOP * ROUGH_HOP].reshape(-1, ROUGH_HOP).mean(1)
