@@ -1,7 +1,7 @@
 """The one sampling loop."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, pairwise
 
 import torch
@@ -51,9 +51,11 @@ class Problem:
     def steps(self) -> int:
         return len(self.levels) - 1
 
-    def objective_at(self, step: int) -> Objective:
-        """Return the loss that guides a step, counted from 1. The first is always exact."""
-        return self.shortcut if self.shortcut and (step - 1) % EXACT_EVERY else self.objective
+    def at(self, step: int) -> "Problem":
+        """Return it with the loss that guides a step, counted from 1. The first is always exact."""
+        if self.shortcut and (step - 1) % EXACT_EVERY:
+            return replace(self, objective=self.shortcut)
+        return self
 
     def start(self, unit_noise: Tensor) -> Tensor:
         """Return x at the first level, made from `unit_noise` and the first guess, if any."""
@@ -105,15 +107,15 @@ def divergence(where: str) -> GeodesicError:
 
 
 def differentiate(
-    denoise: Denoiser, objective: Objective, x: Tensor, level: Level, through: bool
+    problem: Problem, x: Tensor, level: Level, through: bool
 ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
     """Denoise x, and return x̂, L(x̂), g = ∂L/∂x̂ and, if `through` the denoiser, G = ∂L/∂x."""
     x = x.detach().requires_grad_(through)
     with torch.set_grad_enabled(through):
-        estimate = denoise(x, level)
+        estimate = problem.denoise(x, level)
     with torch.enable_grad():
         estimate = estimate if through else estimate.detach().requires_grad_()
-        loss = objective(estimate)
+        loss = problem.objective(estimate)
         g, *rest = torch.autograd.grad(loss.sum(), [estimate, x] if through else [estimate])
     return estimate.detach(), loss.detach(), g, rest[0] if through else None
 
@@ -135,7 +137,7 @@ def sample(
     """
     draws, finite = map(problem.noise, count(1)), []
     for index, (now, then) in enumerate(pairwise(problem.levels), start=1):
-        step = Step(now, then, eta)
+        step, here = Step(now, then, eta), problem.at(index)
         for repeat in range(repeats):
             if repeat:
                 x = now.a / then.a * x + now.s * step.fresh * next(draws)
@@ -143,9 +145,7 @@ def sample(
             if rule is None:
                 estimate = problem.denoise(x, now)
             else:
-                estimate, loss, gradient, through_gradient = differentiate(
-                    problem.denoise, problem.objective_at(index), x, now, through
-                )
+                estimate, loss, gradient, through_gradient = differentiate(here, x, now, through)
             epsilon = (x - now.a * estimate) / now.s
             mean = then.a * estimate + step.b * epsilon
             noise = next(draws)
