@@ -68,11 +68,11 @@ class Unet(nn.Module):
         The signature is ComfyUI's, which also passes options meant for its own networks.
         """
         given, own = x.dtype, self.dtype
-        x, context = x.to(own, memory_format=torch.channels_last), context.to(own)
+        x = x.to(own, memory_format=torch.channels_last)
         if t5_states is not None:
-            output = self.network(x, t, context, encoder_hidden_states_1=t5_states.to(own))
+            output = self.network(x, t, context.to(own), encoder_hidden_states_1=t5_states.to(own))
         elif self.takes_prompts:
-            output = self.network(x, t, None, class_labels=context[:, 0])
+            output = self.network(x, t, None, class_labels=context[:, 0].to(own))
         else:
             output = self.network(x, t, None)
         prediction: Tensor = output.sample

@@ -27,7 +27,7 @@ class Autoencoder(nn.Module):
     rendered never does, since a log-mel of 8 bits is off by a third of a decibel.
     """
 
-    def __init__(self, vae: Any, vocoder: Any, half: bool) -> None:
+    def __init__(self, vae: Any, vocoder: Any, half: bool = False) -> None:
         super().__init__()
         self.guides_in_half = half
         streamline(vae.decoder)

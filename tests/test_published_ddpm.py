@@ -27,6 +27,8 @@ from tools.server import ROOT
 SMALL = image_study.load(ROOT / "media/example.png", 32)
 CASES = [stability.Case(task, SMALL) for task in image_study.LINEAR]
 HOLED = Measurement(SMALL).degraded_by(Hole.box(SMALL.size, 16, 0))
+STEPS = Choices("fast").for_music().steps
+"""The fewest that any recipe takes. `dev.py bench stability` has longer runs."""
 RUNS = [
     (kind(), start)
     for kind in METHODS.values()
@@ -43,7 +45,7 @@ def ddpm(ddpm_folder):
 
 @cache
 def unguided(prior, start, method):
-    return stability.run(prior, CASES, Choices(method=method, strength=0, steps=20, start=start))
+    return stability.run(prior, CASES, Choices(method=method, strength=0, steps=STEPS, start=start))
 
 
 def relative(name, picture):
@@ -53,16 +55,26 @@ def relative(name, picture):
 
 @pytest.mark.parametrize(("method", "start"), RUNS, ids=repr)
 def test_no_method_diverges_on_any_linear_task(ddpm, method, start):
-    outcome = stability.run(ddpm, CASES, Choices(method=method, steps=20, start=start))
+    outcome = stability.run(ddpm, CASES, Choices(method=method, steps=STEPS, start=start))
     plain = unguided(ddpm, start, method if isinstance(method, DITTO) else DGG())
     assert not outcome.diverged(plain).any()
     assert outcome.loss.sum() < 0.9 * plain.loss.sum()
 
 
+def test_the_steps_of_fast_are_as_good_as_twice_as_many(ddpm):
+    start = stability.STARTS["low"]
+    few, many = (
+        stability.run(ddpm, CASES, Choices(method=DGG(), steps=steps, start=start))
+        for steps in (STEPS, 2 * STEPS)
+    )
+    assert few.psnr.mean() > many.psnr.mean() - 0.3
+    assert few.loss.sum() < 1.1 * many.loss.sum() < 0.9 * unguided(ddpm, start, DGG()).loss.sum()
+
+
 def test_the_measure_sees_an_unclipped_run_at_four_times_the_step_diverge(ddpm, monkeypatch):
     plain = unguided(ddpm, 1.0, DGG())
     monkeypatch.setattr(Checkpoint, "clipped", lambda self, estimate: estimate)
-    reckless = Choices(method=DiffuseGuide(), strength=4, steps=20, start=1)
+    reckless = Choices(method=DiffuseGuide(), strength=4, steps=STEPS, start=1)
     assert stability.run(ddpm, CASES, reckless).diverged(plain).any()
 
 

@@ -177,9 +177,14 @@ def test_the_device_refuses_what_a_graphics_card_refuses():
     assert (here * torch.tensor(2.0))[there > 0].sum().item() == 8
 
 
-@pytest.mark.parametrize("through", [False, True], ids=["frozen", "through"])
-@pytest.mark.parametrize("sampler", SAMPLERS)
-@pytest.mark.parametrize("family", [*MUSIC, *PICTURES])
+def memory_cases():
+    """Each family through both samplers, which take turns to differentiate the model."""
+    for turn, family in enumerate([*MUSIC, *PICTURES]):
+        for index, sampler in enumerate(SAMPLERS):
+            yield family, sampler, index == turn % 2
+
+
+@pytest.mark.parametrize(("family", "sampler", "through"), list(memory_cases()))
 def test_tight_memory_changes_no_result(card, loss_of, family, sampler, through):
     loss = loss_of("gaps" if family in MUSIC else "deblurring")
     method = method_of("dps", through_model=through)

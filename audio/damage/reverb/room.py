@@ -1,7 +1,8 @@
 """Reverberation by a known impulse response."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import torch
@@ -104,8 +105,13 @@ class Room(Degradation):
         gain = whole.abs().square().sum(-1) / HANN_OVERLAP_POWER @ filters
         return (arrival * gain / arrival.sum(0)).T
 
+    @cached_property
+    def _band_decay_on(self) -> Callable[[torch.device], Tensor]:
+        """It is copied to a device once, since each copy waits for that device."""
+        return cache(self._band_decay.to)
+
     def apply_mel(self, log_mel: Tensor) -> Tensor:
-        return convolve_bands(log_mel, self._band_decay)
+        return convolve_bands(log_mel, self._band_decay_on(log_mel.device))
 
     def estimate(self, observed: Tensor, rate: int) -> Tensor:
         """Deconvolve by a Wiener filter, as `put_back` does when it starts from silence."""

@@ -1,7 +1,8 @@
 """Reverberation by a room of which only the decay time is known."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from typing import Self
 
 import torch
@@ -79,10 +80,14 @@ class UnknownRoom(Degradation):
         signs = torch.randn(len(envelope), generator=torch.Generator().manual_seed(0)).sign()
         return convolve(samples, envelope * signs * signs[0])
 
+    @cached_property
+    def _arrival_on(self) -> Callable[[torch.device], Tensor]:
+        """It is copied to a device once, since each copy waits for that device."""
+        return cache(self._arrival(mel.HOP / mel.RATE).to)
+
     def apply_mel(self, log_mel: Tensor) -> Tensor:
-        return convolve_bands(
-            log_mel, self._arrival(mel.HOP / mel.RATE).expand(log_mel.shape[-1], -1)
-        )
+        arrival = self._arrival_on(log_mel.device)
+        return convolve_bands(log_mel, arrival.expand(log_mel.shape[-1], -1))
 
     def estimate(self, observed: Tensor, rate: int) -> Tensor:
         """Equalise the early reflections.
