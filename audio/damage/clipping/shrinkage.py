@@ -4,11 +4,16 @@ Siedenburg, Kowalski and Dörfler (2014) alternate between shrinking a spectrogr
 each coefficient's neighbours, and making the waveform agree with the measurement. Here the shrunk
 components are each frequency's principal axes, so an intact channel tells of a clipped one, and the
 frames move in every round, so half overlap does as well as three quarters.
+
+Spectra are (channels, frames, bins) in NumPy, whose complex arithmetic is faster than torch's.
 """
 
 import math
 
+import numpy as np
 import torch
+from numpy import ndarray
+from scipy import fft
 from torch import Tensor
 from torch.nn.functional import pad
 
@@ -31,6 +36,9 @@ AXES_ROUNDS = 15
 """The principal axes are found anew after so many rounds."""
 AXES_HERTZ = 30
 """They are shared by bands about this wide."""
+BAND_MARGIN = 10
+"""The bins above the last one whose peak is this many times the threshold are removed unseen, and
+in most rounds that is most of them. At 50, dense music comes back 0.4 dB worse."""
 GOLDEN = 0.618034
 """Moving the frames by this share of a hop in each round spreads their places most evenly."""
 
@@ -50,19 +58,21 @@ def shrink_within(
     current = pad(start, around)
     ahead = current.clone()
     window = (torch.hann_window(size) / hop).sqrt()
-    tilt = (1 + stft.hertz / TILT_HERTZ) ** TILT
+    tilt = ((1 + stft.hertz / TILT_HERTZ) ** TILT).numpy()
     band = max(1, round(AXES_HERTZ * size / stft.rate))
-    for index, decibels in enumerate(torch.linspace(FIRST_DB, last_db, rounds).tolist()):
-        threshold = 10 ** (decibels / 10) * tilt
-        shift = int(index * GOLDEN % 1 * hop)
+    powers = (10 ** (np.linspace(FIRST_DB, last_db, rounds) / 10)).tolist()
+    for index, power in enumerate(powers):
+        shift, threshold = int(index * GOLDEN % 1 * hop), power * tilt
         framed = ahead[:, shift : shift - hop]
-        spectrum = torch.fft.rfft(framed.unfold(1, size, hop) * window)
+        spectrum = fft.rfft((framed.unfold(1, size, hop) * window).numpy())
         if index % AXES_ROUNDS == 0:
-            axes = _principal_axes(spectrum, threshold, band)
-            back = axes.transpose(0, 1).conj().resolve_conj()
-        components = _mixed(back, spectrum)
-        components *= _neighbourhood(components).reciprocal_().mul_(threshold).clamp_(max=1)
-        removed = torch.fft.irfft(_mixed(axes, components), size)
+            energy = _energy(spectrum).sum(0)
+            peaks = _neighbourhood(energy[None]).max((0, 1)) / (BAND_MARGIN * tilt)
+            bins = _bins_over(peaks, powers[: index + AXES_ROUNDS][-1])
+            axes = _principal_axes(spectrum[..., :bins], energy[:, :bins] + threshold[:bins], band)
+        bins = _bins_over(peaks, power)
+        spectrum[..., :bins] -= _shrunk(spectrum[..., :bins], axes[..., :bins], threshold[:bins])
+        removed = torch.from_numpy(fft.irfft(spectrum, size))
         hops = framed.unflatten(1, (-1, hop))
         hops[:, :-1].addcmul_(removed[..., :hop], window[:hop], value=-hop)
         hops[:, 1:].addcmul_(removed[..., hop:], window[hop:], value=-hop)
@@ -71,13 +81,26 @@ def shrink_within(
     return current[:, size : size + length]
 
 
-def _energy(spectrum: Tensor) -> Tensor:
-    return spectrum.real.square().addcmul_(spectrum.imag, spectrum.imag)
+def _bins_over(peaks: ndarray, power: float) -> int:
+    """How many bins it takes to include all whose `peaks` exceed that power."""
+    return 1 + int(np.flatnonzero(peaks > power).max(initial=0))
 
 
-def _neighbourhood(spectrum: Tensor) -> Tensor:
-    """The mean energy around each coefficient of (channels, frames, bins). It is never zero."""
-    energy = _energy(spectrum)
+def _shrunk(spectrum: ndarray, axes: ndarray, threshold: ndarray) -> ndarray:
+    """What the empirical Wiener rule keeps of the components along those axes."""
+    components = _mixed(axes.swapaxes(0, 1).conj(), spectrum)
+    energy = torch.from_numpy(_neighbourhood(_energy(components)))
+    components *= (1 - torch.from_numpy(threshold) / energy).relu_().numpy()
+    return _mixed(axes, components)
+
+
+def _energy(spectrum: ndarray) -> ndarray:
+    return np.asarray(np.abs(spectrum) ** 2)
+
+
+def _neighbourhood(energies: ndarray) -> ndarray:
+    """The mean energy around each coefficient. It is never zero."""
+    energy = torch.from_numpy(energies)
     lasting = LASTING_WEIGHT * energy.mean(1, keepdim=True) + TINY
     total = 1.0
     for axis, weight in ((1, FRAME_WEIGHT), (2, BIN_WEIGHT)):
@@ -85,25 +108,24 @@ def _neighbourhood(spectrum: Tensor) -> Tensor:
         wider.narrow(axis, 1, pairs).add_(energy.narrow(axis, 0, pairs), alpha=weight)
         wider.narrow(axis, 0, pairs).add_(energy.narrow(axis, 1, pairs), alpha=weight)
         energy, total = wider, total * (1 + 2 * weight)
-    return torch.add(lasting, energy, alpha=1 / total, out=energy)
+    return torch.add(lasting, energy, alpha=1 / total, out=energy).numpy()
 
 
-def _principal_axes(spectrum: Tensor, floor: Tensor, band: int) -> Tensor:
+def _principal_axes(spectrum: ndarray, loudness: ndarray, band: int) -> ndarray:
     """The eigenvectors of each band's covariance, as (channels, components, 1, bins).
 
-    Every coefficient above `floor` has the same say, so that one loud note does not set them.
+    Each coefficient is divided by its `loudness`, a power, so that one loud note does not set them.
     """
-    directions = spectrum * (_energy(spectrum).sum(0) + floor).rsqrt()
-    bins = spectrum.shape[-1]
-    banded = pad(directions, (0, -bins % band)).unflatten(-1, (-1, band))
-    covariance = torch.einsum("atfk,btfk->fab", banded, banded.conj())
-    axes = torch.linalg.eigh(covariance.to(torch.complex128)).eigenvectors.to(spectrum.dtype)
-    return axes.repeat_interleave(band, 0)[:bins].permute(1, 2, 0)[:, :, None].contiguous()
+    bins, weighted = spectrum.shape[-1], spectrum.conj() * (1 / loudness)
+    products = np.stack([(row * weighted).sum(1) for row in spectrum]).astype(complex)
+    covariance = np.add.reduceat(products, np.arange(0, bins, band), axis=-1).transpose(2, 0, 1)
+    axes = np.linalg.eigh(covariance).eigenvectors.astype(spectrum.dtype)
+    return axes.transpose(1, 2, 0).repeat(band, -1)[:, :, None]
 
 
-def _mixed(matrix: Tensor, spectrum: Tensor) -> Tensor:
+def _mixed(matrix: ndarray, spectrum: ndarray) -> ndarray:
     """Multiply the channels of each bin by its matrix. For so few, a loop beats `matmul`."""
     mixed = matrix[:, 0] * spectrum[0]
     for channel in range(1, len(spectrum)):
-        mixed.addcmul_(matrix[:, channel], spectrum[channel])
-    return mixed
+        mixed += matrix[:, channel] * spectrum[channel]
+    return np.asarray(mixed)

@@ -17,6 +17,8 @@ OVERSAMPLING = 4
 """Samples in a period of the top harmonic, at which a cubic spline is accurate to 1%."""
 BLOCK_FRAMES = 1024
 """So many frames are taken from the recording at once."""
+NARROW_FRAMES = 5
+"""An average this narrow is faster as a sum of shifted copies than as a running sum."""
 CELL_SECONDS = 0.01
 """Samples that can hold no hum are counted in cells of this length."""
 AT_PEAK = 0.999
@@ -49,6 +51,13 @@ class Baseband:
     def average(self, values: ndarray, seconds: float) -> ndarray:
         """Average over frames, under a triangle that is so wide at half its height."""
         size = self.frames(seconds)
+        if size <= NARROW_FRAMES:
+            total = values * (1 / size)
+            for lag in range(1, size):
+                weighted = values * ((size - lag) / size**2)
+                total[..., lag:] += weighted[..., :-lag]
+                total[..., :-lag] += weighted[..., lag:]
+            return total
         padded = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(size // 2,) * 2])
         for _ in range(2):
             padded = ndimage.uniform_filter1d(padded, size, mode="constant")
