@@ -5,7 +5,7 @@ each coefficient's neighbours, and making the waveform agree with the measuremen
 components are each frequency's principal axes, so an intact channel tells of a clipped one, and the
 frames move in every round, so half overlap does as well as three quarters.
 
-Spectra are (channels, frames, bins) in NumPy, whose complex arithmetic is faster than torch's.
+Spectra are (channels, frames, bins) in NumPy, which takes magnitudes faster than torch does.
 """
 
 import math
@@ -38,7 +38,7 @@ AXES_HERTZ = 30
 """They are shared by bands about this wide."""
 BAND_MARGIN = 10
 """The bins above the last one whose peak is this many times the threshold are removed unseen, and
-in most rounds that is most of them. At 50, dense music comes back 0.4 dB worse."""
+in early rounds that is most of them. At 50, dense music comes back 0.4 dB worse."""
 GOLDEN = 0.618034
 """Moving the frames by this share of a hop in each round spreads their places most evenly."""
 
@@ -61,17 +61,18 @@ def shrink_within(
     tilt = ((1 + stft.hertz / TILT_HERTZ) ** TILT).numpy()
     band = max(1, round(AXES_HERTZ * size / stft.rate))
     powers = (10 ** (np.linspace(FIRST_DB, last_db, rounds) / 10)).tolist()
+    frames = ahead.new_empty(len(ahead), ahead.shape[1] // hop - 2, size)
     for index, power in enumerate(powers):
         shift, threshold = int(index * GOLDEN % 1 * hop), power * tilt
         framed = ahead[:, shift : shift - hop]
-        spectrum = fft.rfft((framed.unfold(1, size, hop) * window).numpy())
+        spectrum = fft.rfft(torch.mul(framed.unfold(1, size, hop), window, out=frames).numpy())
         if index % AXES_ROUNDS == 0:
             energy = _energy(spectrum).sum(0)
             peaks = _neighbourhood(energy[None]).max((0, 1)) / (BAND_MARGIN * tilt)
             bins = _bins_over(peaks, powers[: index + AXES_ROUNDS][-1])
             axes = _principal_axes(spectrum[..., :bins], energy[:, :bins] + threshold[:bins], band)
         bins = _bins_over(peaks, power)
-        spectrum[..., :bins] -= _shrunk(spectrum[..., :bins], axes[..., :bins], threshold[:bins])
+        _take_out_kept(spectrum[..., :bins], axes[..., :bins], threshold[:bins])
         removed = torch.from_numpy(fft.irfft(spectrum, size))
         hops = framed.unflatten(1, (-1, hop))
         hops[:, :-1].addcmul_(removed[..., :hop], window[:hop], value=-hop)
@@ -86,16 +87,27 @@ def _bins_over(peaks: ndarray, power: float) -> int:
     return 1 + int(np.flatnonzero(peaks > power).max(initial=0))
 
 
-def _shrunk(spectrum: ndarray, axes: ndarray, threshold: ndarray) -> ndarray:
-    """What the empirical Wiener rule keeps of the components along those axes."""
-    components = _mixed(axes.swapaxes(0, 1).conj(), spectrum)
-    energy = torch.from_numpy(_neighbourhood(_energy(components)))
-    components *= (1 - torch.from_numpy(threshold) / energy).relu_().numpy()
-    return _mixed(axes, components)
+def _take_out_kept(spectrum: ndarray, axes: ndarray, threshold: ndarray) -> None:
+    """Leave in `spectrum` what the empirical Wiener rule removes of its components on those axes.
+
+    The channels are mixed in loops, which for so few beat `matmul`.
+    """
+    channels, basis = torch.from_numpy(spectrum), torch.from_numpy(axes)
+    back = basis.conj_physical()
+    components = back[0] * channels[0]
+    for row, channel in zip(back[1:], channels[1:], strict=True):
+        components.addcmul_(row, channel)
+    values = components.numpy()
+    share = _neighbourhood(_energy(values))
+    values *= np.divide(threshold, np.maximum(share, threshold, out=share), out=share)
+    torch.mul(basis[:, 0], components[0], out=channels)
+    for index in range(1, len(components)):
+        channels.addcmul_(basis[:, index], components[index])
 
 
 def _energy(spectrum: ndarray) -> ndarray:
-    return np.asarray(np.abs(spectrum) ** 2)
+    magnitudes = np.abs(spectrum)
+    return np.asarray(np.square(magnitudes, out=magnitudes))
 
 
 def _neighbourhood(energies: ndarray) -> ndarray:
@@ -121,11 +133,3 @@ def _principal_axes(spectrum: ndarray, loudness: ndarray, band: int) -> ndarray:
     covariance = np.add.reduceat(products, np.arange(0, bins, band), axis=-1).transpose(2, 0, 1)
     axes = np.linalg.eigh(covariance).eigenvectors.astype(spectrum.dtype)
     return axes.transpose(1, 2, 0).repeat(band, -1)[:, :, None]
-
-
-def _mixed(matrix: ndarray, spectrum: ndarray) -> ndarray:
-    """Multiply the channels of each bin by its matrix. For so few, a loop beats `matmul`."""
-    mixed = matrix[:, 0] * spectrum[0]
-    for channel in range(1, len(spectrum)):
-        mixed += matrix[:, channel] * spectrum[channel]
-    return np.asarray(mixed)
