@@ -59,9 +59,9 @@ def test_a_stock_sampler_gets_the_pull_too(starter, recipe, pulls, monkeypatch):
 def test_the_worse_the_match_the_higher_the_start(starter, monkeypatch):
     seen, sample = [], Sampler.sample
 
-    def record(sampler, guide, place, start):
+    def record(sampler, guide, place, start, is_trial):
         seen.append(start)
-        return sample(sampler, guide, place, start)
+        return sample(sampler, guide, place, start, is_trial)
 
     monkeypatch.setattr(Sampler, "sample", record)
     choices = Choices(steps=1, keep="model", window_seconds=3)
