@@ -8,7 +8,8 @@ from typing import TypeVar
 
 import torch
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 MOST_THREADS = 4
 """Each holds one piece's working memory, and more would mostly wait for the interpreter's lock."""

@@ -56,7 +56,7 @@ def burg(rows: list[Array], order: int) -> Array:
     for i in range(1, order + 1):
         a, g, edge = taps[: i + 1], gradient[: i + 1], ends[:, : i + 1]
         backwards = g[::-1].copy()
-        reflection = min(max(-(a @ backwards) / (a @ g), -1), 1)
+        reflection = min(max(float(-(a @ backwards) / (a @ g)), -1.0), 1.0)
         a += reflection * a[::-1]
         lags[-i:] -= ends[:, i] @ ends[:, :i]
         g += reflection * backwards - ((edge @ a[::-1].copy()) @ edge)[::-1]
