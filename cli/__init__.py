@@ -1,6 +1,7 @@
 """The `geodesic` command. Its work is imported late, so that --help answers at once."""
 
 import atexit
+import ctypes
 import gc
 import importlib
 import io
@@ -10,6 +11,11 @@ from collections.abc import Sequence
 
 from .arguments import parser
 from .failures import message_for
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+"""The numbers of glibc's settings, from malloc.h."""
+LARGEST_REUSED_BYTES, MOST_IDLE_BYTES = 32 << 20, 256 << 20
+"""The first is the most that glibc allows, and the second holds a window's working memory."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -29,11 +35,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _reuse_freed_memory() -> None:
+    """By default glibc hands each freed spectrogram back, and the next one faults its pages in."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED_BYTES)
+        mallopt(M_TRIM_THRESHOLD, MOST_IDLE_BYTES)
+
+
 def run() -> int:
     """`main`, in a process of its own."""
     # Collecting among the million objects of torch and diffusers is a fifth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    _reuse_freed_memory()
     # By default SIGTERM ends Python at once, which would leave a draft of OUT behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     return main()
