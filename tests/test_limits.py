@@ -56,7 +56,7 @@ WORKING_BYTES = 11e9
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-@pytest.mark.parametrize(("medium", "share"), [("audio", 0.1), ("image", 0.05)])
+@pytest.mark.parametrize(("medium", "share"), [("audio", 0.05), ("image", 0.03)])
 def test_a_share_of_the_largest_job_runs_in_that_share_of_the_memory(tmp_path, medium, share):
     (tmp_path / "pack").symlink_to(ROOT)
     allowed = int(share * WORKING_BYTES)
