@@ -12,7 +12,9 @@ from typing import Self
 from ..core.errors import GeodesicError
 from .times import ANY_RANGE, Label, is_typed_range, named, parse_line, parse_time
 
-_REPORT_HEADING = re.compile(r"(?:^|[:.] )\d+ gaps?, [\d.]+ s in all:$|No dropouts found\.")
+_REPORT_HEADING = re.compile(
+    r"(?:^|[:.] )(?:\d+ gaps?, [\d.]+ m?s in all:|No gaps\.)$|No dropouts found\."
+)
 _REPORT_SENTENCE = re.compile(r"[A-Z].*\.")
 _SPECTRAL_LINE = re.compile(r"\\\s+(-?\d+(?:[.,]\d+)?)\s+(-?\d+(?:[.,]\d+)?)")
 _BATCH_ITEM = re.compile(r"Item \d+\. ")

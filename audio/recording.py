@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..core.errors import GeodesicError
+from ..core.words import counted
 
 RATES = range(8_000, 192_001)
 MOST_CHANNELS = 8
@@ -44,8 +45,8 @@ def require_within_limits(channels: int, length: int, rate: int, sample_bytes: i
     if channels * length * sample_bytes > MOST_BYTES:
         minutes = MOST_BYTES // (channels * rate * sample_bytes * 60)
         raise GeodesicError(
-            f"The audio is too large to hold in memory. With {channels} channels at {rate} Hz, "
-            f"split it into parts of at most {minutes} minutes."
+            f"The audio is too large to hold in memory. With {counted(channels, 'channel')} at "
+            f"{rate} Hz, split it into parts of at most {minutes} minutes."
         )
 
 

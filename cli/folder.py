@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from ..core.errors import GeodesicError
 from ..core.tasks import Times
+from ..core.words import counted
 from ..image.files import is_picture
 from . import options
 from .failures import message_for
@@ -37,7 +38,7 @@ def restore_folder(args: Namespace, kinds: list[type[Job[Any]]]) -> None:
             failed.append(str(name))
         counts[outcome] += 1
     summary = ", ".join(f"{counts[outcome]} {outcome}" for outcome in OUTCOMES if counts[outcome])
-    print(f"{len(names)} file{'s' * (len(names) != 1)}: {summary}.")
+    print(f"{counted(len(names), 'file')}: {summary}.")
     if failed:
         raise GeodesicError(f"Not restored: {', '.join(failed)}. Run it again to retry only these.")
 

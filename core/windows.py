@@ -13,6 +13,8 @@ MARGIN_SHARE = 1 / 8
 
 @dataclass(frozen=True)
 class Window:
+    """The positions from `start` to `stop` that are worked on at once."""
+
     start: int
     stop: int
     keep: Span

@@ -66,7 +66,7 @@ def _values(setting: Setting, value: Any) -> Sequence[Any]:
 def _require_medium(measured: Measured, menu: Menu, name: str) -> None:
     if isinstance(measured, Likeness):
         raise GeodesicError(
-            "Nothing can follow a task that a network judges. Give each task its own TaskLoss, "
+            "Nothing can follow a task that a network judges. Give each task its own Task Loss, "
             "and join them through add_to."
         )
     is_audio = isinstance(measured, Measurement)

@@ -164,7 +164,7 @@ def whole_guide(
     if height * width > MOST_WHOLE_PIXELS:
         raise GeodesicError(
             f"{width}×{height} pixels are too many to guide in one piece. Scale the picture to "
-            "2048×2048 or less; GuidedSampler takes any size when no network judges it."
+            "2048×2048 or less; Guided Sampler takes any size when no network judges it."
         )
     estimate = linear[0].estimate() if linear else torch.full((3, height, width), MID_GREY)
     settled = torch.zeros_like(estimate[:1], dtype=torch.bool)

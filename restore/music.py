@@ -189,12 +189,12 @@ def whole_guide(terms: Sequence[Term], codec: AudioCodec, recipe: Recipe) -> Gui
     if terms[0].measurement.resampled:
         raise GeodesicError(
             "A stock sampler cannot change the sample rate. Set rate to 0 in Describe Damage, "
-            "or use GuidedSampler."
+            "or use Guided Sampler."
         )
     if observed.seconds > LONGEST_WHOLE_SECONDS:
         raise GeodesicError(
             f"The audio is {observed.seconds:.0f} s long, and a stock sampler takes it whole. "
-            f"Trim it to {LONGEST_WHOLE_SECONDS} s, or use GuidedSampler, which takes whole songs."
+            f"Trim it to {LONGEST_WHOLE_SECONDS} s, or use Guided Sampler, which takes whole songs."
         )
     first = replace(terms[0], measurement=terms[0].measurement.prepared)
     estimate = first.measurement.estimate()

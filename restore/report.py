@@ -7,6 +7,7 @@ import torch
 from ..audio.guide.mel_guide import MelCodec
 from ..audio.measurement import Measurement
 from ..audio.recording import Recording
+from ..core.words import duration
 from .check import Comparison, Verdict
 from .trial import lost_bands
 
@@ -42,16 +43,12 @@ def change(given: Measurement, restored: Recording) -> list[str]:
     if given.resampled or moments > NEARLY_ALL * before.length:
         extent = "The audio changed throughout."
     else:
-        extent = f"Changed {_duration(moments / before.rate)}, and kept every other sample exactly."
+        extent = f"Changed {duration(moments / before.rate)}, and kept every other sample exactly."
     moved = f"the level {'rose' if level > 0 else 'fell'} by {abs(level):.1f} dB"
     return [
         f"{extent} The change is {size}, and {moved if round(level, 1) else 'the level stayed'}.",
         *_peaks(restored),
     ]
-
-
-def _duration(seconds: float) -> str:
-    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.2f} s"
 
 
 def verdict(given: Verdict) -> list[str]:

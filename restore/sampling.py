@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..core.guide import Guide
+from ..core.words import counted
 from ..guidance.loop import Denoiser, Problem
 from ..guidance.schedule import Level, seeded_noise
 from ..priors.prior import Place, Prior
@@ -145,8 +146,9 @@ class Sampler:
         loss = sum(curve[-1] for curve in self.curves) / windows
         lines = [
             *notes,
-            f"Sampled with {recipe.method.name}, recipe {recipe.name}: {len(self.levels) - 1} "
-            f"steps in {windows} {unit}{'s' * (windows != 1)}. Loss {loss:.4g}.",
+            f"Sampled with {recipe.method.name}, recipe {recipe.name}: "
+            f"{counted(len(self.levels) - 1, 'step')} in {counted(windows, unit)}. "
+            f"Loss {loss:.4g}.",
             *([] if recipe.keeps_measured else ["All of it is made anew."]),
         ]
         return Restoration(result, damage, lines, loss, self.curves)

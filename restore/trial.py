@@ -32,6 +32,8 @@ ROOM_TOLERANCE = 0.9
 
 @dataclass(frozen=True)
 class Trial:
+    """The window that the check samples, with and without its probes, and where to score it."""
+
     window: Window
     real: Measurement
     """The window as it was observed. It holds what the probes hide."""

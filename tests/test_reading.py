@@ -276,7 +276,7 @@ def test_too_long_a_room_response_is_refused_before_it_is_decoded(tmp_path, no_d
 def test_the_audio_is_in_memory_only_once(tmp_path):
     soundfile.write(tmp_path / "a.flac", np.zeros((2_000_000, 2), np.int16), 8000)
     tracemalloc.start()
-    samples = files.read(tmp_path / "a.flac", check=False).recording.samples
+    samples = files.read(tmp_path / "a.flac").recording.samples
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert samples.nbytes <= peak < 1.2 * samples.nbytes

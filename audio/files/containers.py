@@ -10,6 +10,8 @@ from .properties import Chunk, Properties
 
 
 class Container(Protocol):
+    """A file format's way of reading and writing metadata around the encoded samples."""
+
     def extract(self, file: BinaryIO) -> list[Chunk]:
         """All of a file's metadata that stays true when its samples are encoded again."""
 

@@ -28,6 +28,8 @@ _HIGHEST_BITRATE: dict[str, dict[str, float | str]] = {
 
 @dataclass(frozen=True)
 class Encoding:
+    """A container and a sample format, by libsndfile's names."""
+
     container: str
     subtype: str
 

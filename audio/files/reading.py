@@ -25,6 +25,8 @@ Limits = Callable[[int, int, int, int], None]
 
 @dataclass(frozen=True)
 class AudioFile:
+    """A decoded file, with all that is needed to write one like it."""
+
     path: Path
     recording: Recording
     properties: Properties
@@ -32,10 +34,8 @@ class AudioFile:
     """The stretches that did not decode. They are silent in the recording."""
 
 
-def read(path: Path, check: bool = True) -> AudioFile:
+def read(path: Path) -> AudioFile:
     """Samples are float32, or float64 where that is needed to hold them exactly."""
-    if not check:
-        return _read(path, lambda *_: None)
     file = _read(path, _not_too_much)
     file.recording.checked()
     return file

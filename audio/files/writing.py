@@ -12,6 +12,7 @@ import soundfile
 
 from ...core import drafts
 from ...core.errors import GeodesicError
+from ...core.words import counted
 from ..recording import Recording
 from . import containers, speakers
 from .demuxed import opened
@@ -83,8 +84,8 @@ def rehearse(path: Path, recording: Recording, like: Properties, rate: int) -> N
             _compose(draft, start, like, encoding, encoding.gain_for(start))
         except soundfile.LibsndfileError as error:
             raise GeodesicError(
-                f"Cannot write {len(start.samples)} channels at {start.rate} Hz to {path} "
-                f"({error.error_string}). End the name in .wav."
+                f"Cannot write {counted(len(start.samples), 'channel')} at {start.rate} Hz "
+                f"to {path} ({error.error_string}). End the name in .wav."
             ) from error
 
 

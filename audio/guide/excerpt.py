@@ -12,6 +12,8 @@ from .view import View
 
 @dataclass(frozen=True)
 class Excerpt:
+    """A window's loss terms, the space in which they are measured, and its estimate."""
+
     terms: Sequence[Term]
     space: Space
     view: View

@@ -21,6 +21,8 @@ from .view import FRAMES_PER_LATENT, View
 
 @dataclass(frozen=True)
 class MelCodec:
+    """The VAE and vocoder of a model that works on log-mel spectrograms."""
+
     rate: ClassVar[int] = mel.RATE
 
     encode: Callable[[Tensor], Tensor]
@@ -42,6 +44,8 @@ class MelCodec:
 
 
 class MelGuide:
+    """The `Guide` for one window under a `MelCodec`: its warm start, and a latent's loss."""
+
     project = None
 
     def __init__(self, codec: MelCodec, excerpt: Excerpt) -> None:

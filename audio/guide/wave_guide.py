@@ -20,6 +20,8 @@ from .view import View
 
 @dataclass(frozen=True)
 class WaveCodec:
+    """The VAE of a model that works on stereo waveforms, with `hop` samples to a position."""
+
     window_seconds: ClassVar[float] = 12.0
     """They were trained on clips of many lengths; the decoder's backward pass sets this one."""
     has_usable_waveform: ClassVar[bool] = True
@@ -39,6 +41,8 @@ class WaveCodec:
 
 
 class WaveGuide:
+    """The `Guide` for one window under a `WaveCodec`: its warm start, and a latent's loss."""
+
     project = shortcut = None
 
     def __init__(self, codec: WaveCodec, excerpt: Excerpt) -> None:

@@ -32,6 +32,8 @@ PREMULTIPLIED = (1,)
 
 @dataclass(frozen=True)
 class PictureFile:
+    """A decoded picture, with all that is needed to write a file like its own."""
+
     path: Path
     picture: Picture
     """It is turned as its EXIF orientation says."""

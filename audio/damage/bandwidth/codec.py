@@ -42,7 +42,7 @@ class CodecHoles(Degradation):
     """The share of that band that lies in holes."""
 
     def describe(self) -> str:
-        return f"A codec has left holes in {self.share:.0%} of the treble below {self.top:.0f} Hz."
+        return f"A codec has left holes in {self.share:.0%} of the treble that it kept."
 
     def regions(self, length: int) -> list[Region]:
         return [Region(0, length, LOWEST_HERTZ, self.top)]

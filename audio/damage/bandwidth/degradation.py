@@ -61,7 +61,15 @@ class Bandwidth(Degradation):
         return cls(cutoff)
 
     def describe(self) -> str:
-        return f"The band above {self.cutoff:.0f} Hz is lost."
+        if self.corner is None:
+            return f"The band above {self.cutoff:.0f} Hz is lost."
+        lost = f"The band above the cutoff of {self.corner:.0f} Hz is lost."
+        if round(self.cutoff) >= round(self.corner):
+            return lost
+        return (
+            f"{lost} The sound just below it is weakened too, so the repair starts at "
+            f"{self.cutoff:.0f} Hz."
+        )
 
     def apply(self, samples: Tensor, rate: int) -> Tensor:
         return low_pass(samples, rate, self.cutoff)

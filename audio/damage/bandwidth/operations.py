@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from ....core.findings import CERTAIN, Finding, absent, confidence
+from ....core.findings import Finding, absent, confidence, given
 from ...degradation import Degradation
 from ...recording import Recording
 from .codec import FEWEST_ALONE, PLAIN_HOLES, find_holes
@@ -36,14 +36,12 @@ def _find_lost(audio: Recording, cutoff: float | None) -> Finding[Degradation]:
         found = find_cutoff(audio) if audio.peak else None
         agrees = found is not None and abs(found.corner / cutoff - 1) < AGREEMENT
         knee = min(found.knee, cutoff) if found and agrees else cutoff
-        lost = _band_lost(Cutoff(cutoff, knee), cutoff)
-        return Finding(lost, f"Given a cutoff of {cutoff:.0f} Hz.", CERTAIN)
+        return given(_band_lost(Cutoff(cutoff, knee), cutoff))
     found, holes = find_holes(audio) if audio.peak else (None, None)
     if found:
         lost = _band_lost(found, found.corner if found.is_mirrored else math.inf)
         sure = confidence(found.fall, CLIFF_DB, PLAIN_FALL_DB)
-        source = f"Found a cutoff of {found.corner:.0f} Hz."
-        return Finding(lost, source, sure, later=(holes,) if holes else ())
+        return Finding(lost, "Found:", sure, later=(holes,) if holes else ())
     if holes:
         sure = confidence(holes.share, FEWEST_ALONE, PLAIN_HOLES)
         return Finding(holes, "No cutoff found.", sure)

@@ -74,6 +74,8 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Detection:
+    """The clicks that were found in a recording, and how sure that is."""
+
     spans: tuple[Indices, ...]
     """Each channel's clicks."""
     confidence: float

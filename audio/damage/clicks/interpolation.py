@@ -21,6 +21,8 @@ from .spans import Indices, lengths, positions
 
 
 class Effort(NamedTuple):
+    """The length of the autoregressive model, and how often it is fitted again."""
+
     order_seconds: float
     rounds: int
 

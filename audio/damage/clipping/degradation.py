@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from ....core.windows import Span
+from ....core.words import counted
 from ...degradation import Degradation, Region, Traits
 from ...recording import Recording
 from . import TASK
@@ -51,8 +52,8 @@ class Clipping(Degradation):
         levels = [20 * math.log10(plateau.level) for plateau in self._reached]
         lowest, highest = (f"{round(level, 1) + 0:.1f}" for level in (min(levels), max(levels)))
         where = lowest if lowest == highest else f"levels between {lowest} and {highest}"
-        count = len(self.spans)
-        return f"The peaks are clipped at {where} dBFS, in {count} stretch{'es' * (count != 1)}."
+        stretches = counted(len(self.spans), "stretch", "stretches")
+        return f"The peaks are clipped at {where} dBFS, in {stretches}."
 
     def regions(self, length: int) -> list[Region]:
         return [Region(*span) for span in self.spans]

@@ -19,6 +19,8 @@ PIECES_A_BLOCK = 32
 
 
 class Severity(NamedTuple):
+    """What clipping has cost, and the measures that tell it from a square wave."""
+
     sdr: float
     """The ratio of signal to distortion that the clipping leaves, in dB."""
     share: float

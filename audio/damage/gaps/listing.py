@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Literal
 
 from ....core.errors import GeodesicError
+from ....core.words import counted, duration
 from ...degradation import Region
 from ...extents import EXTENT, WHOLE, Extent
 from ...labels import parse_labels
@@ -32,19 +33,20 @@ def listing(
     lost: Sequence[Region], dips: Sequence[Dip], glitches: Sequence[Region], rate: int
 ) -> str:
     """List the gaps and dips, in a form that is read back as the same ones."""
-    counted = set(glitches) if len(glitches) > MOST_LISTED else set()
-    events = [(region, "") for region in lost if region not in counted]
+    if not (lost or dips):
+        return "No gaps."
+    unlisted = set(glitches) if len(glitches) > MOST_LISTED else set()
+    events = [(region, "") for region in lost if region not in unlisted]
     events += [(dip.region(), _dip_words(dip, rate)) for dip in dips]
     lines = [_line(*event, rate) for event in sorted(events, key=lambda event: event[0].start)]
-    if counted:
+    if unlisted:
         first, last = (clock(region.start / rate) for region in (glitches[0], glitches[-1]))
         lines.append(
-            f"found glitches # {len(counted)}, the first at {first} and the last at {last}"
+            f"found glitches # {len(unlisted)}, the first at {first} and the last at {last}"
         )
     regions = [*lost, *(dip.region() for dip in dips)]
     seconds = sum(stop - start for start, stop in spans_of(regions)) / rate
-    count = "1 gap" if len(regions) == 1 else f"{len(regions)} gaps"
-    return "\n  ".join([f"{count}, {seconds:.3f} s in all:", *lines])
+    return "\n  ".join([f"{counted(len(regions), 'gap')}, {duration(seconds)} in all:", *lines])
 
 
 def _line(region: Region, words: str, rate: int) -> str:

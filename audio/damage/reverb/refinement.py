@@ -37,6 +37,8 @@ OVERSUBTRACTION = 1.5
 
 
 class Refined(NamedTuple):
+    """A corrected impulse response, and the corrections that were made to it."""
+
     room: Room
     stretch: float
     """The factor by which the response was lengthened."""

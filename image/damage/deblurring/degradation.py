@@ -7,6 +7,7 @@ import torch
 from scipy import fft
 from torch import Tensor
 
+from ....core.words import counted
 from ...degradation import Degradation
 from ...picture import gaussian_blur, size_of
 from . import TASK
@@ -35,7 +36,7 @@ class Blur(Degradation):
     is then a mix of both Gaussians, since the inverse of `sigma` alone would leave only ripples."""
 
     def describe(self) -> str:
-        return f"Gaussian blur with a deviation of {self.sigma:g} pixels."
+        return f"Gaussian blur with a deviation of {counted(self.sigma, 'pixel')}."
 
     def lost_width(self) -> float:
         return 2 * self.sigma

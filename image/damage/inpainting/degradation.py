@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import adaptive_max_pool2d
 
 from ....core.errors import GeodesicError
+from ....core.words import counted
 from ...degradation import Box, Degradation, cut, scaled
 from ...picture import Size, fill_smoothly, size_of
 from . import TASK
@@ -66,7 +67,7 @@ class Hole(Degradation):
 
     def describe(self) -> str:
         count = np.count_nonzero(self.mask.numpy())
-        return f"{count} pixels lost, {count / self.mask.numel():.1%} of the picture."
+        return f"{counted(count, 'pixel')} lost, {count / self.mask.numel():.1%} of the picture."
 
     def lost_width(self) -> float:
         """Return the side of the largest square in it, so a long scratch counts as narrow."""

@@ -37,6 +37,8 @@ _RECURS = "the music breaks off there each time that it comes round"
 
 
 class Survey(NamedTuple):
+    """A recording's gaps and dips, with sentences on the breaks that are left alone."""
+
     lost: tuple[Region, ...]
     dips: tuple[Dip, ...]
     doubts: tuple[str, ...]
