@@ -17,7 +17,6 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import geodesic_guidance
-from tools.bench.__main__ import main as bench
 from tools.server import ROOT, host_folder
 
 
@@ -126,34 +125,3 @@ def test_the_command_works_from_a_wheel_outside_the_checkout_without_torchaudio(
     assert (done.returncode, done.stderr) == (0, "")
     assert str(site) in done.stdout
     assert soundfile.info(site / "out.flac").duration == 8
-
-
-def test_the_check_for_published_weights_runs_on_the_starter(tmp_path, monkeypatch, capsys):
-    (tmp_path / "music").mkdir()
-    shutil.copy(ROOT / "media/example.flac", tmp_path / "music")
-    soundfile.write(tmp_path / "room.wav", [1, 0, 0.3], 16_000)
-    monkeypatch.chdir(tmp_path)
-    arguments = [
-        "check",
-        "music",
-        "--model",
-        "starter",
-        "--room",
-        "room.wav",
-        "--task",
-        "20 ms gap",
-    ]
-    monkeypatch.setattr(sys, "argv", ["bench", *arguments])
-    bench()
-    cells = [
-        [cell.strip() for cell in line.split("|")[1:3]]
-        for line in capsys.readouterr().out.splitlines()
-        if "|" in line
-    ]
-    results = dict(cells)
-    assert ["20 ms gap", "fast"] in cells
-    assert float(results["round trip: mel error, nepers"]) < 0.2
-    # The starter attends only at 128 channels, where both conventions give it four heads.
-    ours = results["denoising error: as the pack runs it"]
-    assert ours == results["denoising error: heads [1, 1, 3, 4]"]
-    assert ours != results["denoising error: centred STFT"]

@@ -24,7 +24,7 @@ BENCHMARKS = {
     "images": "the default recipe and the DiffuseGuide paper's tables, on a folder of pictures",
     "stability": "whether any method diverges on any linear task, on a folder of pictures",
     "latent": "time travel for a prior behind a lossy decoder, on a folder of pictures",
-    "check": "the first run on published weights, on a folder of clean music",
+    "check": "a published model's cost, verdicts, quality and Table 1, on a folder of clean music",
 }
 DDPM = "google/ddpm-cifar10-32"
 MODELS = {"quality": "starter", "check": None, "images": DDPM, "stability": DDPM}
@@ -93,7 +93,13 @@ def main() -> None:
                 type=Path,
                 help="an impulse response (default: FOLDER/../rooms/church.wav)",
             )
-            add("--paper-files", type=int, default=4, help="how many the slow paper row takes")
+            add("--paper-files", type=int, default=4, help="how many the slow paper rows take")
+        if name == "check":
+            parts = "conventions, cost, verdicts, quality or table-1 (default: all)"
+            add("--part", action="append", help=parts)
+            add("--method", action="append", help="for Table 1 (default: the paper's four)")
+            steps = "for the cost, the verdicts and Table 1 (default: the recipe's)"
+            add("--steps", type=int, default=0, help=steps)
         if name in ("images", "stability"):
             add("--bf16", action="store_true", help="run the model in bfloat16")
         if name == "images":

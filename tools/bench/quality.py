@@ -3,6 +3,7 @@
 from argparse import Namespace
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import torch
 
@@ -97,10 +98,15 @@ def model_rows(
     return rows
 
 
-def main(args: Namespace) -> None:
+def room_of(args: Namespace) -> Path:
     room = args.room or args.folder.resolve().parent / "rooms" / "church.wav"
     if not room.is_file():
         raise GeodesicError(f"There is no room response at {room}. Give one with --room.")
+    return room
+
+
+def main(args: Namespace) -> None:
+    room = room_of(args)
     if not (found := evaluate.files_in(args.folder, files.SUFFIXES, args.limit)):
         raise GeodesicError(f"{args.folder} holds no audio. Name another folder.")
     every = experiments(files.read_response(room))

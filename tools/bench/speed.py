@@ -18,6 +18,7 @@ from torch import Tensor
 from geodesic_guidance.audio.guide.distances import waveform_distance
 from geodesic_guidance.audio.guide.losses import Term
 from geodesic_guidance.audio.recording import Recording
+from geodesic_guidance.core.words import counted
 from geodesic_guidance.evaluate import music_study
 from geodesic_guidance.evaluate.layout import as_markdown
 from geodesic_guidance.evaluate.tables import Table
@@ -25,6 +26,7 @@ from geodesic_guidance.guidance.loop import Problem, ignore
 from geodesic_guidance.guidance.methods import DGG
 from geodesic_guidance.guidance.schedule import Level, descend, seeded_noise
 from geodesic_guidance.guidance.step_sizes import PAPER_STEPS
+from geodesic_guidance.priors.music import MusicCheckpoint
 from geodesic_guidance.priors.precision import has_bfloat16
 from geodesic_guidance.priors.standalone import DEVICE, music_prior
 from geodesic_guidance.restore import music
@@ -38,6 +40,12 @@ AUTHORS_CFG = 3.5
 FAST_TASKS = ("gaps", "bandwidth", "phase")
 IS_HALF = DEVICE.type == "cuda"
 """Both sides of a ratio run in 16 bits on a GPU, as the authors' code does, and else in 32."""
+
+
+def device_name() -> str:
+    if DEVICE.type == "cuda":
+        return torch.cuda.get_device_name()
+    return counted(torch.get_num_threads(), "CPU thread")
 
 
 def now() -> float:
@@ -130,7 +138,7 @@ def timed(prior: Any, clip: Recording, task: str, choices: Choices) -> tuple[Run
     return run, 1 - prior.unet.seconds / run.seconds
 
 
-def clocked(checkpoint: FullSize, half: bool, clip: Recording) -> Any:
+def clocked(checkpoint: MusicCheckpoint, half: bool, clip: Recording) -> Any:
     """Load the prior with a clock on its UNet, and warm it up."""
     prior: Any = music_prior(checkpoint, half)
     prior.unet = Clocked(prior.unet)
@@ -182,12 +190,7 @@ def main(args: Namespace) -> None:
                 choices = Choices(recipe, keep="model")
                 table.append(line(f"{recipe}, bf16", task, *timed(prior, clip, task, choices)))
 
-    device = (
-        torch.cuda.get_device_name()
-        if DEVICE.type == "cuda"
-        else f"{torch.get_num_threads()} CPU threads"
-    )
-    print(f"Full-size AudioLDM2 with random weights, 5 s of audio, {device}.\n")
+    print(f"Full-size AudioLDM2 with random weights, 5 s of audio, {device_name()}.\n")
     print(as_markdown(table), as_markdown(memories), sep="\n\n")
     if args.json:
         print(json.dumps(ratios))

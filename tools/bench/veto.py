@@ -6,7 +6,7 @@ import tempfile
 import time
 from argparse import Namespace
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from statistics import fmean
@@ -26,8 +26,10 @@ from geodesic_guidance.audio.recording import Recording
 from geodesic_guidance.cli.evaluate import files_in, known
 from geodesic_guidance.core.errors import GeodesicError
 from geodesic_guidance.evaluate.opinion import MARGIN_SECONDS, mos
+from geodesic_guidance.evaluate.tables import Table
 from geodesic_guidance.priors import hub
 from geodesic_guidance.priors.music import MusicCheckpoint
+from geodesic_guidance.restore.rendering import Source
 from geodesic_guidance.restore.sampling import NO_MODEL
 
 from .command import restore
@@ -94,6 +96,12 @@ def _agreement(outcomes: list[Outcome]) -> str:
     )
 
 
+def _verdicts(reports: list[str]) -> str:
+    """Count the reports in which the check kept each source."""
+    kept = {s.value: sum(f"Kept {s.value}" in report for report in reports) for s in Source}
+    return ", ".join(f"{source}: {count}" for source, count in kept.items() if count)
+
+
 def _lines(task: str, outcomes: dict[str, list[Outcome]]) -> Iterator[dict[str, Any]]:
     for row, own in outcomes.items():
         yield {
@@ -101,30 +109,47 @@ def _lines(task: str, outcomes: dict[str, list[Outcome]]) -> Iterator[dict[str, 
             "model, keep": row,
             "MOS": fmean(outcome.mos for outcome in own),
             "model kept": f"{sum(NO_MODEL not in o.report for o in own)} of {len(own)}",
+            "verdicts": _verdicts([outcome.report for outcome in own]),
             "CPU s": fmean(outcome.seconds for outcome in own),
         }
+
+
+def rows_of(models: Mapping[str, Path], *options: str) -> dict[str, list[str]]:
+    """The command's options for no model, and for each named folder unchecked and checked."""
+    return {"none": ["--model", "none"]} | {
+        f"{name}, {keep}": ["--model", str(folder), "--keep", keep, *options]
+        for name, folder in models.items()
+        for keep in ("model", "best")
+    }
+
+
+def measure(
+    found: Sequence[Path], tasks: Sequence[str], rows: Mapping[str, list[str]]
+) -> tuple[Table, list[Outcome]]:
+    """Return a line for each task and row, and all the repairs behind them."""
+    table: Table = []
+    repairs: list[Outcome] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for task in tasks:
+            outcomes = defaultdict(list)
+            for file in found:
+                whole = files.read(file).recording
+                clean = Recording(whole.samples[:, : SECONDS * whole.rate].float(), whole.rate)
+                for row, options in rows.items():
+                    outcomes[row].append(repair(clean, task, Path(scratch), *options))
+            table += _lines(task, outcomes)
+            repairs += chain(*outcomes.values())
+    return table, repairs
 
 
 def main(args: Namespace) -> None:
     if not (found := files_in(args.folder, files.SUFFIXES, args.limit)):
         raise GeodesicError(f"{args.folder} holds no audio. Name another folder.")
     every = GAP_SECONDS | CUTOFFS
-    table: list[dict[str, Any]] = []
-    repairs: list[Outcome] = []
+    tasks = known(args.task or list(every), every)
     with tempfile.TemporaryDirectory() as scratch:
-        models = {"starter": "starter", "scrambled": scrambled_starter(Path(scratch, "scrambled"))}
-        rows = {"none": ["--model", "none"]} | {
-            f"{name}, {keep}": ["--model", str(model), "--keep", keep]
-            for name, model in models.items()
-            for keep in ("model", "best")
-        }
-        for task in known(args.task or list(every), every):
-            outcomes = defaultdict(list)
-            for file in found:
-                whole = files.read(file).recording
-                clean = Recording(whole.samples[:, : SECONDS * whole.rate].float(), whole.rate)
-                for row in known(args.row or list(rows), rows, "row"):
-                    outcomes[row].append(repair(clean, task, Path(scratch), *rows[row]))
-            table += _lines(task, outcomes)
-            repairs += chain(*outcomes.values())
+        scrambled = scrambled_starter(Path(scratch, "scrambled"))
+        rows = rows_of({"starter": MusicCheckpoint.catalogue.starter, "scrambled": scrambled})
+        wanted = {row: rows[row] for row in known(args.row or list(rows), rows, "row")}
+        table, repairs = measure(found, tasks, wanted)
     print(tabulate(table, "keys", "github", floatfmt=".2f"), _agreement(repairs), sep="\n\n")
