@@ -2,6 +2,7 @@
 
 import logging
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from comfy_api.latest import ComfyExtension, io
@@ -12,11 +13,16 @@ from .describe import DescribeDamage
 from .examples import ExampleAudio, ExampleImage
 from .loaders import AudioLDM2Loader, PixelModelLoader, register_folders
 from .loss import TaskLoss
+from .restore_audio import RestoreAudio
+from .restore_image import RestoreImage
 from .sampler import GuidedSampler
 from .save import SaveAudio
+from .sockets import CATEGORY
 from .stock import ApplyGuidance, MatchingLatent
 
 NODES = [
+    RestoreAudio,
+    RestoreImage,
     AudioLDM2Loader,
     PixelModelLoader,
     ExampleAudio,
@@ -30,6 +36,16 @@ NODES = [
     Compare,
     SaveAudio,
 ]
+
+
+def searchable(node: type[io.ComfyNode]) -> type[io.ComfyNode]:
+    """Give a node the pack's name as an alias, since the editor's search ignores categories."""
+
+    def define_schema(cls: type[io.ComfyNode]) -> io.Schema:
+        schema = node.define_schema()
+        return replace(schema, search_aliases=[*schema.search_aliases, CATEGORY])
+
+    return type(node.__name__, (node,), {"define_schema": classmethod(define_schema)})
 
 
 def check_folder_name() -> None:
@@ -50,4 +66,4 @@ class Geodesic(ComfyExtension):
         register_folders()
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        return NODES
+        return [searchable(node) for node in NODES]

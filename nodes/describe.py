@@ -14,13 +14,14 @@ from ..core.findings import Finding
 from ..core.tasks import Stage, Task
 from ..image import degradation as image
 from ..image.damage.likeness.distances import Likeness
-from ..image.picture import Picture, resize, size_of
+from ..image.picture import Picture
 from ..restore.diagnosis import GAPS, diagnose, examine
 from ..restore.picture_diagnosis import describe
 from .sockets import (
     CATEGORY,
     Measured,
     MeasurementSocket,
+    cut_out,
     for_each,
     join_reports,
     masks,
@@ -59,23 +60,8 @@ def _picture(
         finding: Finding[Any] = examine(item.observed, task, **values)
         return finding.chain[0], finding.report
     if MASK not in values:
-        item = replace(item, observed=_cut_out(item.observed, mask))
+        item = replace(item, observed=cut_out(item.observed, mask))
     return describe(item, [task], {task.name: values})
-
-
-def _cut_out(picture: Picture, mask: Tensor | None) -> Picture:
-    """Load Image sends transparency through its MASK, which is 64×64 zeros if there is none."""
-    if mask is None or not mask.any():
-        return picture
-    if size_of(mask) != picture.size:
-        (height, width), (own_height, own_width) = size_of(mask), picture.size
-        if abs(height * own_width / (width * own_height) - 1) > image.SHAPE_TOLERANCE:
-            raise GeodesicError(
-                f"The mask is {width}×{height} and the picture {own_width}×{own_height}. For this "
-                "task it is the picture's transparency, so wire its own MASK, or none."
-            )
-        mask = resize(mask, picture.size)
-    return Picture(picture.pixels, (1 - mask[None]).clamp(0, 1))
 
 
 def _guesses(first_guess: Any) -> Sequence[Recording | Picture | None]:

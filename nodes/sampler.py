@@ -1,24 +1,14 @@
-"""GuidedSampler: the whole repair."""
+"""GuidedSampler: the repair of a measurement, with every choice of method open."""
 
-import math
-from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
-import torch
 from comfy_api.latest import io
 
 from ..audio.guide.losses import Term
-from ..audio.guide.mel_guide import MelCodec
-from ..core.errors import GeodesicError
-from ..restore import images, music
-from ..restore.recipes import MOST_STEPS, Choices, Keep, Recipe, Render
-from ..restore.sampling import Restoration, Watcher
+from ..restore.recipes import MOST_STEPS, Keep, Render
+from ..restore.sampling import Restoration
 from . import plots
-from .host.codecs import audio_codec, image_codec
-from .host.progress import Progress
-from .host.prompts import Prompts
-from .host.sampling import HostPrior
 from .methods import choices_of, method_inputs
 from .sockets import (
     CATEGORY,
@@ -30,19 +20,7 @@ from .sockets import (
     seed_input,
 )
 from .widgets import number
-
-MODEL_INPUTS = ("model", "vae", "positive", "negative")
-
-
-class Host(NamedTuple):
-    """The model, its VAE and its prompts, as they are wired."""
-
-    model: Any
-    vae: Any
-    prompts: Prompts
-
-    def prior(self, codec: Callable[[Any, Any], Any], recipe: Recipe) -> HostPrior[Any]:
-        return HostPrior(self.model, self.vae, codec(self.model, self.vae), recipe, self.prompts)
+from .wired_model import CFG, WiredModel, prompt_input, without_model
 
 
 class GuidedSampler(io.ComfyNode):
@@ -68,7 +46,7 @@ class GuidedSampler(io.ComfyNode):
                 *method_inputs(),
                 rare(
                     "cfg",
-                    3.5,
+                    CFG,
                     0,
                     30,
                     "The prompt's scale, where positive and negative differ.",
@@ -94,15 +72,8 @@ class GuidedSampler(io.ComfyNode):
                     step=0.5,
                 ),
                 rare("tile", 0, 0, 4096, "The side, in pixels, sampled at once. 0 is the model's."),
-                io.Conditioning.Input(
-                    "positive",
-                    optional=True,
-                    lazy=True,
-                    tooltip="The prompt. This pack's own loaders need none.",
-                ),
-                io.Conditioning.Input(
-                    "negative", optional=True, lazy=True, tooltip="What to steer away from."
-                ),
+                prompt_input("positive"),
+                prompt_input("negative"),
                 io.Combo.Input(
                     "keep", options=list(get_args(Keep)), optional=True, tooltip=keep, advanced=True
                 ),
@@ -118,44 +89,17 @@ class GuidedSampler(io.ComfyNode):
         )
 
     @classmethod
-    def check_lazy_status(cls, **inputs: Any) -> list[str]:
-        """A model's loader runs only for a job that has a use for it. ComfyUI passes None for an
-        input that is wired and has not run, and leaves out one that is not wired."""
-        rate = cls._model_rate() or math.inf
-        settings = {k: v for k, v in inputs.items() if k not in (*MODEL_INPUTS, "loss", "cfg")}
+    def check_lazy_status(cls, loss: Loss, cfg: float, **inputs: Any) -> list[str]:
+        model, settings = WiredModel.of(cls, inputs, cfg), without_model(inputs)
         # Here, and only here, ComfyUI gives a dynamic input's values together with their keys.
         settings["method"] = {name: value for name, (value, _) in settings["method"].items()}
-        choices = choices_of(**settings, is_prompted="positive" in inputs)
-        if not any(
-            music.needs_prior(terms[0].measurement, choices, rate)
-            if isinstance(terms[0], Term)
-            else images.needs_prior(terms, choices)
-            for terms in inputs["loss"]
-        ):
-            return []
-        return [name for name in MODEL_INPUTS if name in inputs and inputs[name] is None]
+        return model.to_load(loss, choices_of(**settings, is_prompted=model.is_prompted))
 
     @classmethod
-    def _model_rate(cls) -> int | None:
-        """The wired model's sample rate, where its loader tells that without running."""
-        graph = cls.hidden.dynprompt
-        wire = graph.get_node(cls.hidden.unique_id)["inputs"].get("vae")
-        is_mel = wire is not None and graph.get_node(wire[0])["class_type"] == "AudioLDM2Loader"
-        return MelCodec.rate if is_mel else None
-
-    @classmethod
-    def execute(cls, loss: Loss, cfg: float, **settings: Any) -> Any:
-        if ("model" in settings) != ("vae" in settings):
-            raise GeodesicError("Wire both model and vae, or neither to repair without a model.")
-        unloaded = cls._model_rate() if "vae" in settings and settings["vae"] is None else None
-        model, vae, positive, negative = (settings.pop(name, None) for name in MODEL_INPUTS)
-        host = Host(model, vae, Prompts.of(model, positive, negative, cfg)) if model else None
-        choices = choices_of(**settings, is_prompted=host is not None and host.prompts.are_chosen)
-        progress = Progress(model, len(loss))
-        done = [
-            _restore(terms, host, choices, partial(progress.show, index), unloaded)
-            for index, terms in enumerate(loss)
-        ]
+    def execute(cls, loss: Loss, cfg: float, **inputs: Any) -> Any:
+        model = WiredModel.of(cls, inputs, cfg)
+        choices = choices_of(**without_model(inputs), is_prompted=model.is_prompted)
+        done = model.restore(loss, choices)
         curve = plots.loss_curves([curve for item in done for curve in item.curves])
         report = join_reports([item.report for item in done])
         media = media_outputs([item.result for item in done])
@@ -168,14 +112,3 @@ def _removed(loss: Loss, done: list[Restoration[Any]]) -> Any:
         return media_outputs([item.result for item in done])[0]
     pairs = zip(loss, done, strict=True)
     return as_audio([terms[0].measurement.audible().minus(item.result) for terms, item in pairs])
-
-
-@torch.inference_mode(False)
-def _restore(
-    terms: tuple[Any, ...], host: Host | None, choices: Choices, watch: Watcher, rate: int | None
-) -> Restoration[Any]:
-    if isinstance(terms[0], Term):
-        prior = host.prior(audio_codec, choices.for_music()) if host else None
-        return music.restore(terms, prior, choices, watch, unloaded_rate=rate)
-    prior = host.prior(image_codec, images.recipe_for(terms, choices)) if host else None
-    return images.restore(terms, prior, choices, watch)

@@ -13,7 +13,7 @@ from ..audio.recording import Recording
 from ..core.errors import GeodesicError
 from ..image import degradation as image
 from ..image.damage.likeness.distances import Likeness
-from ..image.picture import Picture
+from ..image.picture import Picture, resize, size_of
 
 CATEGORY = "geodesic"
 
@@ -62,6 +62,21 @@ def masks(value: Tensor) -> list[Tensor]:
     return list(value.cpu().float().reshape(-1, *value.shape[-2:]))
 
 
+def cut_out(picture: Picture, mask: Tensor | None) -> Picture:
+    """Load Image sends transparency through its MASK, which is 64×64 zeros if there is none."""
+    if mask is None or not mask.any():
+        return picture
+    if size_of(mask) != picture.size:
+        (height, width), (own_height, own_width) = size_of(mask), picture.size
+        if abs(height * own_width / (width * own_height) - 1) > image.SHAPE_TOLERANCE:
+            raise GeodesicError(
+                f"The mask is {width}×{height} and the picture {own_width}×{own_height}. For this "
+                "task it is the picture's transparency, so wire its own MASK, or none."
+            )
+        mask = resize(mask, picture.size)
+    return Picture(picture.pixels, (1 - mask[None]).clamp(0, 1))
+
+
 def measurements(source: Any) -> Sequence[Measured]:
     """AUDIO and IMAGE are measurements with no damage yet."""
     if isinstance(source, tuple):
@@ -87,7 +102,11 @@ def as_audio(items: Sequence[Recording]) -> dict[str, Any]:
 
 
 def as_image(items: Sequence[Picture]) -> Tensor:
-    return torch.stack([item.channels.movedim(0, -1) for item in items])
+    """If only some of the pictures have transparency, the others get an opaque alpha."""
+    planes = [item.channels for item in items]
+    count = max(map(len, planes))
+    planes = [p if len(p) == count else torch.cat([p, torch.ones_like(p[:1])]) for p in planes]
+    return torch.stack([each.movedim(0, -1) for each in planes])
 
 
 def media_outputs(items: Sequence[Any]) -> tuple[Any, Any]:

@@ -1,6 +1,6 @@
 """The first stage of a job: saying what is wrong with a file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -34,7 +34,23 @@ TRY_TIMES = (
 )
 TRY_A_HIGHER_RATE = (
     "At a sample rate of {rate} Hz, the file can hold nothing above {nyquist:.0f} Hz. To fill the "
-    "band above, set rate to 44100 in Describe Damage, which in the command is --rate 44100."
+    "band above, set the node's rate to 44100, which in the command is --rate 44100."
+)
+
+
+class Advice(NamedTuple):
+    """What a report tells its reader to do next, in the words of the interface that shows it."""
+
+    to_ask_for: Callable[[Task], str]
+    """The end of a sentence that starts "To repair it"."""
+    try_times: str
+    try_everything: str
+
+
+BY_TASK = Advice(
+    lambda task: f"choose the task {task.name}, which in the command is --task {task.name}",
+    TRY_TIMES,
+    TRY_EVERYTHING,
 )
 
 
@@ -67,11 +83,14 @@ class Entry(NamedTuple):
 
     @property
     def report(self) -> str:
+        return self.report_with(BY_TASK)
+
+    def report_with(self, advice: Advice) -> str:
         if self.is_repaired or self.finding.degradation is None:
             return self.finding.report
         return (
-            f"{self.finding.report}\nThat may be meant, and is left alone. To repair it, choose "
-            f"the task {self.task.name}, which in the command is --task {self.task.name}."
+            f"{self.finding.report}\nThat may be meant, and is left alone. To repair it, "
+            f"{advice.to_ask_for(self.task)}."
         )
 
 
@@ -101,10 +120,14 @@ class Diagnosis:
 
     @property
     def report(self) -> str:
+        return self.report_with(BY_TASK)
+
+    def report_with(self, advice: Advice) -> str:
         """What is repaired comes first. With nothing to repair, it ends in what to try next."""
-        lines = [entry.report for entry in sorted(self.entries, key=lambda e: not e.is_repaired)]
-        advice = TRY_TIMES if self.is_of_everything else TRY_EVERYTHING
-        return "\n".join(lines if self.to_repair or self.resampled else [*lines, advice])
+        entries = sorted(self.entries, key=lambda entry: not entry.is_repaired)
+        lines = [entry.report_with(advice) for entry in entries]
+        last = advice.try_times if self.is_of_everything else advice.try_everything
+        return "\n".join(lines if self.to_repair or self.resampled else [*lines, last])
 
 
 def diagnose(
@@ -113,12 +136,14 @@ def diagnose(
     settings: Settings | None = None,
     undecoded: Sequence[Span] = (),
     rate: int | None = None,
+    also: Sequence[Task] = (),
 ) -> Diagnosis:
     """Look for the damage of those `tasks`, or with none for every kind that a file can show.
 
     In that case a typed setting asks for its task, and typed times add to the gaps that are found.
     A list of our own, though, has been edited, and says all that is to be repaired.
     An output `rate` that makes room for more of the audible band asks for the task bandwidth.
+    The tasks in `also` are asked for besides, even where their damage may be meant.
     """
     resampled = recording.at(rate) if rate and rate != recording.rate else None
     is_narrow = recording.rate / 2 < HIGHEST_HERTZ
@@ -126,8 +151,8 @@ def diagnose(
     typed = {name: dict((settings or {}).get(name, {})) for name in TASKS}
     marks, times = Marks.split(typed[GAPS.name].pop("times", None) or "")
     chosen = tasks or [task for task in TASKS.values() if task.when_found != "never"]
-    if widened and BANDWIDTH not in chosen:
-        chosen = [*chosen, BANDWIDTH]
+    for task in [*also, BANDWIDTH] if widened else also:
+        chosen = chosen if task in chosen else [*chosen, task]
     if times and not marks and (tasks or is_report(times)):
         chosen = [task for task in chosen if task is not GAPS]
     chosen = sorted(chosen, key=lambda task: task.order, reverse=True)
@@ -140,7 +165,8 @@ def diagnose(
 
     entries = []
     for task, finding in zip(chosen, list(in_parallel(look_for, chosen)), strict=True):
-        is_asked = bool(tasks) or any(value is not None for value in typed[task.name].values())
+        is_typed = any(value is not None for value in typed[task.name].values())
+        is_asked = bool(tasks) or is_typed or task in also
         if task is BANDWIDTH and widened:
             entries.append(Entry(task, finding, True, is_resampled=True))
             continue

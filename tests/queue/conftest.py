@@ -31,6 +31,13 @@ class Job(Graph):
         loader = self.add("AudioLDM2Loader", model=name)
         return {"model": loader, "vae": loader.out(2)}
 
+    def unloadable_model(self):
+        """A loader that fails if it runs: a name that comes by a wire is checked only then."""
+        name = self.add("PrimitiveString", value="no such model")
+        wire = self.add("ComfySwitchNode", switch=True, on_true=name, on_false=name)
+        loader = self.add("AudioLDM2Loader", model=wire)
+        return {"model": loader, "vae": loader.out(2)}
+
     def image_model(self):
         loader = self.add("GeodesicPixelModelLoader", model="starter")
         return {"model": loader, "vae": loader.out(1)}
@@ -47,6 +54,13 @@ class Job(Graph):
         nodes = [self.add("PreviewAny", source=value) for value in values]
         outputs = self.server.run(self.prompt(self.server))["outputs"]
         return [outputs[node.id]["text"][0] for node in nodes]
+
+    def report_on(self, node):
+        """The report that a Restore node shows on itself, which is also its last output."""
+        shown = self.add("PreviewAny", source=node.out(2))
+        outputs = self.server.run(self.prompt(self.server))["outputs"]
+        assert outputs[node.id]["geodesic_report"] == outputs[shown.id]["text"]
+        return outputs[shown.id]["text"][0]
 
     def losses(self, *samplers):
         reports = self.texts(*(sampler.out(2) for sampler in samplers))

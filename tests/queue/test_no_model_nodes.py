@@ -11,14 +11,6 @@ from geodesic_guidance.restore.recipes import Choices
 from tools.server import WorkflowError
 
 
-def unloadable(job):
-    """A loader that fails if it runs: a name that comes by a wire is checked only then."""
-    name = job.add("PrimitiveString", value="no such model")
-    wire = job.add("ComfySwitchNode", switch=True, on_true=name, on_false=name)
-    loader = job.add("AudioLDM2Loader", model=wire)
-    return {"model": loader, "vae": loader.out(2)}
-
-
 def test_with_nothing_wired_the_result_is_the_estimate(job, clip):
     sampler = job.add("GuidedSampler", loss=job.loss(job.audio(clip), task__times="1-1.5"))
     measurement = Measurement(clip).degraded_by(Gaps.at([(1, 1.5)], clip))
@@ -30,7 +22,7 @@ def test_with_nothing_wired_the_result_is_the_estimate(job, clip):
 def test_a_loader_runs_only_for_damage_that_its_model_can_hear(job, song):
     def report(kind, **task):
         loss = job.loss(job.audio(song), kind, **task)
-        return job.texts(job.add("GuidedSampler", **unloadable(job), loss=loss).out(2))[0]
+        return job.texts(job.add("GuidedSampler", **job.unloadable_model(), loss=loss).out(2))[0]
 
     assert "Nothing to repair" in report("DescribeDamage", task="gaps")
     assert "stops at 8 kHz" in report("Degrade", task="bandwidth", task__cutoff=11_000)
@@ -57,7 +49,7 @@ def test_a_picture_is_filled_without_a_model_but_none_is_made_anew(job, photo):
 def test_auto_repairs_a_dropout_with_no_model_and_gives_the_removed_part(job, song):
     damaged = Measurement(song).degraded_by(Gaps.at([(2, 2.05)], song)).observed
     loss = job.loss(job.audio(damaged), "DescribeDamage", task="auto")
-    sampler = job.add("GuidedSampler", **unloadable(job), loss=loss)
+    sampler = job.add("GuidedSampler", **job.unloadable_model(), loss=loss)
     [restored], [removed] = job.tensors(sampler), job.tensors(sampler.out(4))
     assert removed[0, :, 2 * song.rate :].any() and not removed[0, :, : 2 * song.rate].any()
     torch.testing.assert_close(restored[0] + removed[0], damaged.samples.float())
