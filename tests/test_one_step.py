@@ -14,8 +14,8 @@ from geodesic_guidance.audio.dsp.spectra import low_pass
 from geodesic_guidance.audio.guide.losses import Term
 from geodesic_guidance.audio.measurement import Measurement
 from geodesic_guidance.audio.recording import Recording
-from geodesic_guidance.cli import audio_job
 from geodesic_guidance.evaluate.audio_metrics import snr
+from geodesic_guidance.priors import standalone
 from geodesic_guidance.restore import music
 from geodesic_guidance.restore.diagnosis import TRY_EVERYTHING, TRY_TIMES, diagnose, explain
 from geodesic_guidance.restore.recipes import Choices
@@ -161,7 +161,7 @@ def test_a_folder_carries_on_past_a_bad_file_and_resumes(clean, capsys):
 def test_a_folder_loads_its_model_once(clean, starter, monkeypatch):
     loads = []
     monkeypatch.setattr(
-        audio_job, "music_prior", lambda checkpoint: loads.append(checkpoint) or starter
+        standalone, "music_prior", lambda checkpoint, half: loads.append(checkpoint) or starter
     )
     for name in "ab":
         write(f"album/{name}.wav", read("in.wav"))
