@@ -25,7 +25,7 @@ def describe(
         findings.append(task.run(task.describe, _patched(measurement), **typed))
         measurement = reduce(Measurement.explained_by, findings[-1].chain, measurement)
     report = "\n".join(finding.report for finding in findings)
-    if any(finding.chain for finding in findings):
+    if any(d.scale == 1 for finding in findings for d in finding.chain):  # Only those measure it.
         report += f"\n{noise_report(measurement.noise)}"
     return _without_erased_holes(measurement), report
 

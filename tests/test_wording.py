@@ -15,9 +15,11 @@ from geodesic_guidance.audio.measurement import Measurement
 from geodesic_guidance.audio.recording import Recording, require_within_limits
 from geodesic_guidance.core.errors import GeodesicError
 from geodesic_guidance.core.words import counted
+from geodesic_guidance.image import degradation as image
+from geodesic_guidance.image.damage import TASKS
 from geodesic_guidance.image.damage.deblurring.degradation import Blur
 from geodesic_guidance.image.damage.inpainting.degradation import Hole
-from geodesic_guidance.restore import music
+from geodesic_guidance.restore import music, picture_diagnosis
 from geodesic_guidance.restore.recipes import Choices
 
 
@@ -33,7 +35,7 @@ def test_one_of_anything_is_singular_in_reports_and_messages(clip, starter):
     damaged = Measurement(clip).degraded_by(Gaps.at([(1, 1.5)], clip))
     report = music.restore([Term(damaged)], starter, Choices(steps=1)).report
     assert "1 gap, " in report and "1 step in 1 window." in report
-    assert Hole(torch.arange(64).view(1, 8, 8) == 9).describe().startswith("1 pixel lost")
+    assert "covers 1 pixel," in Hole(torch.arange(64).view(1, 8, 8) == 9).describe()
     assert Blur(1.0).describe().endswith("1 pixel.")
     with pytest.raises(GeodesicError, match="With 1 channel at"):
         require_within_limits(1, 7000 * 192_000, 192_000)
@@ -63,3 +65,13 @@ def test_a_soft_filters_report_says_what_each_frequency_is(song, typed):
 
 def test_a_cutoff_at_which_the_repair_starts_is_named_once(song):
     assert re.findall(r"\d+ Hz", bandwidth.find(song, 2000).report) == ["2000 Hz"]
+
+
+def test_a_pictures_noise_is_reported_only_where_it_was_measured(photo):
+    def report(task, **settings):
+        return picture_diagnosis.describe(
+            image.Measurement(photo), [TASKS[task]], {task: settings}
+        )[1]
+
+    assert "Noise" not in report("super-resolution")
+    assert "Noise" in report("deblurring", sigma=1.0)

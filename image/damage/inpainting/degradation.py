@@ -67,7 +67,8 @@ class Hole(Degradation):
 
     def describe(self) -> str:
         count = np.count_nonzero(self.mask.numpy())
-        return f"{counted(count, 'pixel')} lost, {count / self.mask.numel():.1%} of the picture."
+        share = count / self.mask.numel()
+        return f"The damage covers {counted(count, 'pixel')}, {share:.1%} of the picture."
 
     def lost_width(self) -> float:
         """Return the side of the largest square in it, so a long scratch counts as narrow."""

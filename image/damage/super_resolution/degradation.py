@@ -30,7 +30,7 @@ class Downscale(Degradation):
         return self.factor
 
     def describe(self) -> str:
-        return f"Each side has {self.factor} times too few pixels."
+        return f"The picture is too small by a factor of {self.factor}."
 
     def lost_width(self) -> float:
         return self.factor
