@@ -69,9 +69,8 @@ def test_a_cutoff_at_which_the_repair_starts_is_named_once(song):
 
 def test_a_pictures_noise_is_reported_only_where_it_was_measured(photo):
     def report(task, **settings):
-        return picture_diagnosis.describe(
-            image.Measurement(photo), [TASKS[task]], {task: settings}
-        )[1]
+        given = image.Measurement(photo)
+        return picture_diagnosis.describe(given, [TASKS[task]], {task: settings})[1]
 
     assert "Noise" not in report("super-resolution")
     assert "Noise" in report("deblurring", sigma=1.0)
