@@ -15,7 +15,7 @@ from ..core.tasks import Stage, Task
 from ..image import degradation as image
 from ..image.damage.likeness.distances import Likeness
 from ..image.picture import Picture
-from ..restore.diagnosis import GAPS, diagnose, examine
+from ..restore.diagnosis import GAPS, Diagnosis, diagnose, examine
 from ..restore.picture_diagnosis import describe
 from .sockets import (
     CATEGORY,
@@ -30,6 +30,7 @@ from .sockets import (
     source_input,
 )
 from .tasks import TASKS, chosen, task_inputs
+from .timeline import timeline
 from .widgets import number
 
 AUTO, MASK = "auto", "mask"
@@ -47,9 +48,8 @@ GUESS_HELP = (
 
 def _audio(
     item: audio.Measurement, task: Task, values: dict[str, Any], is_auto: bool, rate: int
-) -> tuple[Measured, str]:
-    diagnosis = diagnose(item.observed, [] if is_auto else [task], {task.name: values}, rate=rate)
-    return diagnosis.explain(item), diagnosis.report
+) -> Diagnosis:
+    return diagnose(item.observed, [] if is_auto else [task], {task.name: values}, rate=rate)
 
 
 def _picture(
@@ -104,6 +104,11 @@ class DescribeDamage(io.ComfyNode):
                 "remove hum",
                 "repair",
                 "restore photo",
+                "geodesic",
+                "upscale",
+                "deblur",
+                "colorize",
+                "scratch",
             ],
             inputs=[
                 source_input(
@@ -116,6 +121,7 @@ class DescribeDamage(io.ComfyNode):
                 ),
             ],
             outputs=[MeasurementSocket.Output("measurement"), io.String.Output("report")],
+            has_intermediate_output=True,
         )
 
     @classmethod
@@ -127,11 +133,16 @@ class DescribeDamage(io.ComfyNode):
         own_masks = for_each(wired, len(items), MASK)
         guesses = for_each(_guesses(first_guess), len(items), "first_guess")
         results, reports = [], []
+        shown: dict[str, Any] = {}
         for (item, own, _, values), mask, guess in zip(items, own_masks, guesses, strict=True):
+            measured: Measured
             if isinstance(item, audio.Measurement):
-                measured, report = _audio(item, own, values, task["task"] == AUTO, rate)
+                diagnosis = _audio(item, own, values, task["task"] == AUTO, rate)
+                measured, report = diagnosis.explain(item), diagnosis.report
+                shown = shown or timeline(diagnosis, item.observed)
             else:
                 measured, report = _picture(item, own, values, mask)
             results.append(_guessed(measured, guess))
             reports.append(report)
-        return io.NodeOutput(tuple(results), join_reports(reports))
+        report = join_reports(reports)
+        return io.NodeOutput(tuple(results), report, ui={**shown, "geodesic_report": [report]})

@@ -1,14 +1,17 @@
 """The first stage of a job: saying what is wrong with a file."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 from ..audio import measurement as audio
 from ..audio.damage import TASKS
 from ..audio.damage.bandwidth.degradation import HIGHEST_HERTZ
 from ..audio.damage.gaps.degradation import Gaps
+from ..audio.damage.gaps.listing import read
+from ..audio.damage.gaps.regions import region_of
 from ..audio.degradation import Region
+from ..audio.dismissals import Dismissals
 from ..audio.labels import is_report
 from ..audio.recording import Recording
 from ..core.findings import Finding, given
@@ -95,6 +98,16 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Typed:
+    """The text of `times`, and what it made of the gaps."""
+
+    text: str = ""
+    gaps: tuple[Region, ...] = ()
+    """Those that it names itself, before they are joined to any that are found."""
+    finds_gaps: bool = True
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     """All that was looked for in a recording, in the order of its repair."""
 
@@ -102,6 +115,7 @@ class Diagnosis:
     is_of_everything: bool
     resampled: Recording | None = None
     """The recording at the output's sample rate, if that differs."""
+    typed: Typed = field(default_factory=Typed)
 
     @property
     def to_repair(self) -> list[Finding[Any]]:
@@ -142,6 +156,7 @@ def diagnose(
 
     In that case a typed setting asks for its task, and typed times add to the gaps that are found.
     A list of our own, though, has been edited, and says all that is to be repaired.
+    A `keep` line among the times leaves alone what was found there.
     An output `rate` that makes room for more of the audible band asks for the task bandwidth.
     The tasks in `also` are asked for besides, even where their damage may be meant.
     """
@@ -149,7 +164,11 @@ def diagnose(
     is_narrow = recording.rate / 2 < HIGHEST_HERTZ
     widened = resampled if is_narrow and resampled and resampled.rate > recording.rate else None
     typed = {name: dict((settings or {}).get(name, {})) for name in TASKS}
-    marks, times = Marks.split(typed[GAPS.name].pop("times", None) or "")
+    text = typed[GAPS.name].pop("times", None) or ""
+    dismissed, times = Dismissals.split(text)
+    marks, times = Marks.split(times)
+    marks = marks and marks.without(dismissed, recording.rate)
+    labels, wanted = read(times)
     chosen = tasks or [task for task in TASKS.values() if task.when_found != "never"]
     for task in [*also, BANDWIDTH] if widened else also:
         chosen = chosen if task in chosen else [*chosen, task]
@@ -176,15 +195,19 @@ def diagnose(
         if marks:
             finding, moved = marks.edit(task, finding, recording)
             times, is_asked = "\n".join([times, *moved]).strip(), is_asked or marks.asks_for(task)
-        entries.append(Entry(task, finding, is_asked))
+        entries.append(Entry(task, dismissed.edit(task, finding, recording), is_asked))
 
     if times:
-        typed_gaps = examine(recording, GAPS, times=times, **typed[GAPS.name])
+        typed_gaps = examine(
+            recording, GAPS, times=f"{times}\n{dismissed.lines}", **typed[GAPS.name]
+        )
         entries = _with_gaps(entries, typed_gaps, "what was given")
     if undecoded:
         lost = Gaps(tuple(Region(*span) for span in undecoded), recording.rate)
         entries = _with_gaps(entries, given(lost, "Did not decode:"), "what did not decode")
-    return Diagnosis(tuple(entries), is_of_everything=not tasks, resampled=resampled)
+    named = tuple(region_of(label, recording) for label in labels)
+    finds_gaps = GAPS in chosen or wanted == "everything"
+    return Diagnosis(tuple(entries), not tasks, resampled, Typed(text, named, finds_gaps))
 
 
 def _with_gaps(entries: list[Entry], more: Finding[Gaps], origin: str) -> list[Entry]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from ..audio.damage import TASKS
 from ..audio.degradation import Degradation, Region
+from ..audio.dismissals import Dismissals
 from ..audio.extents import Extent
 from ..audio.labels import parse_labels
 from ..audio.recording import Recording
@@ -51,6 +52,16 @@ class Marks:
                 labels[match["task"]].append(named(label, match["extent"]))
         rest = _MARK.sub("", text.removeprefix("\ufeff"))
         return cls(labels), rest.strip() and rest
+
+    def without(self, dismissed: Dismissals, rate: int) -> Self:
+        """Drop the events that a `keep` line touches, also those that were moved or added."""
+        labels = dict(self.labels)
+        for task in (task for task in TASKS.values() if task.has_events):
+            own = labels[task.name]
+            spans = [(round(x.start * rate), round(x.stop * rate)) for x in own]
+            touched = dismissed.touch(task, spans, rate)
+            labels[task.name] = [x for x, is_out in zip(own, touched, strict=True) if not is_out]
+        return type(self)(labels)
 
     def asks_for(self, task: Task) -> bool:
         return bool(self.labels[task.name])

@@ -7,10 +7,12 @@ import torch
 
 from ....core.errors import GeodesicError
 from ....core.findings import CERTAIN, Finding, absent, given
+from ...dismissals import Dismissals
 from ...extents import WHOLE
 from ...labels import parse_labels
 from ...recording import Recording
 from ...times import Label
+from . import TASK
 from .degradation import Gaps
 from .detection.channels import dead_channels
 from .detection.survey import is_glitch, survey
@@ -22,13 +24,18 @@ ROUNDING_SECONDS = 1e-6
 
 def find(audio: Recording, times: str = "", reference: Recording | None = None) -> Finding[Gaps]:
     """The typed gaps, the found ones, or both. They may also borrow from the `reference`."""
+    dismissed, times = Dismissals.split(times)
     typed, wanted = read(times)
+
+    def found() -> Finding[Gaps]:
+        return dismissed.edit(TASK, _as_found(audio, only_glitches=wanted == "glitches"), audio)
+
     if not typed:
-        finding = _as_found(audio, only_glitches=wanted == "glitches")
+        finding = found()
     elif wanted == "nothing":
         finding = _as_typed(typed, audio)
     else:
-        finding = _both(_as_typed(typed, audio), _as_found(audio, wanted == "glitches"))
+        finding = _both(_as_typed(typed, audio), found())
     if reference is None or finding.degradation is None:
         return finding
     gaps = replace(finding.degradation, reference=reference.like(audio))
