@@ -12,6 +12,7 @@ from ..core.tasks import Task
 from ..restore.diagnosis import GAPS, Advice, diagnose
 from .restore_base import HIDDEN, Case, RestoreNode, model_inputs
 from .sockets import CATEGORY, as_audio, recordings
+from .timeline import timeline
 from .widgets import number
 
 EVERYTHING = "all clear damage"
@@ -121,4 +122,5 @@ class RestoreAudio(RestoreNode):
         cls, cases: list[Case], results: list[Recording]
     ) -> tuple[Any, Any, dict[str, Any]]:
         removed = [case.source.minus(own) for case, own in zip(cases, results, strict=True)]
-        return as_audio(results), as_audio(removed), {}
+        shown = timeline(cases[0].diagnosis, cases[0].source, results[0])
+        return as_audio(results), as_audio(removed), shown

@@ -79,6 +79,7 @@ class GuidedSampler(io.ComfyNode):
                 ),
             ],
             hidden=[io.Hidden.unique_id, io.Hidden.dynprompt],
+            has_intermediate_output=True,
             outputs=[
                 io.Audio.Output(),
                 io.Image.Output(),
@@ -103,7 +104,8 @@ class GuidedSampler(io.ComfyNode):
         curve = plots.loss_curves([curve for item in done for curve in item.curves])
         report = join_reports([item.report for item in done])
         media = media_outputs([item.result for item in done])
-        return io.NodeOutput(*media, report, curve.movedim(0, -1)[None], _removed(loss, done))
+        outputs = *media, report, curve.movedim(0, -1)[None], _removed(loss, done)
+        return io.NodeOutput(*outputs, ui={"geodesic_report": [report]})
 
 
 def _removed(loss: Loss, done: list[Restoration[Any]]) -> Any:

@@ -45,8 +45,7 @@ def _damage(diagnosis: Diagnosis, audio: Recording) -> dict[str, Any]:
         "events": [name for name, task in TASKS.items() if task.has_events],
         "times": typed.text,
         "typed": [[region.start / audio.rate, region.stop / audio.rate] for region in typed.gaps],
-        "finds_gaps": typed.finds_gaps,
-        "typing_replaces": not diagnosis.is_of_everything,
+        "typed_is_instead": typed.is_instead,
     }
 
 

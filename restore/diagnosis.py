@@ -104,7 +104,8 @@ class Typed:
     text: str = ""
     gaps: tuple[Region, ...] = ()
     """Those that it names itself, before they are joined to any that are found."""
-    finds_gaps: bool = True
+    is_instead: bool = False
+    """Whether typed gaps take the place of the search for dropouts, unless a line says `found`."""
 
 
 @dataclass(frozen=True)
@@ -168,11 +169,12 @@ def diagnose(
     dismissed, times = Dismissals.split(text)
     marks, times = Marks.split(times)
     marks = marks and marks.without(dismissed, recording.rate)
-    labels, wanted = read(times)
+    named = tuple(region_of(label, recording) for label in read(times)[0])
     chosen = tasks or [task for task in TASKS.values() if task.when_found != "never"]
     for task in [*also, BANDWIDTH] if widened else also:
         chosen = chosen if task in chosen else [*chosen, task]
-    if times and not marks and (tasks or is_report(times)):
+    is_instead = GAPS in chosen and not marks and (bool(tasks) or is_report(times))
+    if times and is_instead:
         chosen = [task for task in chosen if task is not GAPS]
     chosen = sorted(chosen, key=lambda task: task.order, reverse=True)
     for task in chosen:  # Threads that import at once can deadlock.
@@ -187,6 +189,7 @@ def diagnose(
         is_typed = any(value is not None for value in typed[task.name].values())
         is_asked = bool(tasks) or is_typed or task in also
         if task is BANDWIDTH and widened:
+            finding = dismissed.edit(task, finding, widened)
             entries.append(Entry(task, finding, True, is_resampled=True))
             continue
         if task is BANDWIDTH and is_narrow and not rate:
@@ -198,16 +201,13 @@ def diagnose(
         entries.append(Entry(task, dismissed.edit(task, finding, recording), is_asked))
 
     if times:
-        typed_gaps = examine(
-            recording, GAPS, times=f"{times}\n{dismissed.lines}", **typed[GAPS.name]
-        )
+        times = f"{times}\n{dismissed.lines}"  # They apply to what a line `found` adds.
+        typed_gaps = examine(recording, GAPS, times=times, **typed[GAPS.name])
         entries = _with_gaps(entries, typed_gaps, "what was given")
     if undecoded:
         lost = Gaps(tuple(Region(*span) for span in undecoded), recording.rate)
         entries = _with_gaps(entries, given(lost, "Did not decode:"), "what did not decode")
-    named = tuple(region_of(label, recording) for label in labels)
-    finds_gaps = GAPS in chosen or wanted == "everything"
-    return Diagnosis(tuple(entries), not tasks, resampled, Typed(text, named, finds_gaps))
+    return Diagnosis(tuple(entries), not tasks, resampled, Typed(text, named, is_instead))
 
 
 def _with_gaps(entries: list[Entry], more: Finding[Gaps], origin: str) -> list[Entry]:

@@ -19,13 +19,13 @@ export function hostFor(node) {
   };
 }
 
-/** ComfyUI runs only what an output node needs, so the prompt gets one that the graph has not. */
+/** ComfyUI runs only what an output node needs, so any other node gets one, in the prompt alone. */
 async function runAlone(node) {
   const [prompt, id] = [await app.graphToPrompt(), executionId(node, app.rootGraph)];
   if (!prompt.output[id]) throw new Error("This node is muted or bypassed.");
-  const target = `${id}-report`;
+  const target = node.constructor.nodeData.output_node ? id : `${id}-report`;
   const source = [id, node.findOutputSlot("report")];
-  prompt.output[target] = { class_type: "PreviewAny", inputs: { source }, _meta: { title: "Report" } };
+  prompt.output[target] ??= { class_type: "PreviewAny", inputs: { source }, _meta: { title: "Report" } };
   try {
     await api.queuePrompt(0, prompt, { partialExecutionTargets: [target] });
   } catch (error) {

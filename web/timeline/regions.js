@@ -12,7 +12,7 @@ const PLAIN = new RegExp(
   "i",
 );
 const KEEP_ALL = /^\s*keep +(?<task>[a-z]+)\s*(?:#.*)?$/i;
-const FOUND = /^\s*found\s*(?:#.*)?$/im;
+const FOUND = /^\s*found(?: glitches)?\s*(?:#.*)?$/im;
 const ROUNDING_SECONDS = 1e-5;
 
 const seconds = (time) => time.split(":").reduce((sum, part) => 60 * sum + Number(part), 0);
@@ -102,9 +102,16 @@ export class Regions {
     return "rest" in region || (this.isEvent(region) && ["found", "possible"].includes(region.origin));
   }
 
+  #hasTyped(text) {
+    return this.under(text).some(({ origin }) => origin === "typed");
+  }
+
+  #isInstead(text) {
+    return this.run.typed_is_instead && !FOUND.test(text);
+  }
+
   add(text, span, words = "") {
-    const { finds_gaps, typing_replaces } = this.run;
-    const wouldHideFound = finds_gaps && typing_replaces && !FOUND.test(text);
+    const wouldHideFound = this.#isInstead(text) && !this.#hasTyped(text);
     return append(text, wouldHideFound && "found", `${range(span)}${words}`);
   }
 
@@ -120,8 +127,8 @@ export class Regions {
     }
     const rest = text.split("\n").filter((_, line) => line !== region.line).join("\n");
     // With no range left, the node would look for dropouts, which the ranges stood in for.
-    const isLast = region.origin === "typed" && !this.under(rest).some((x) => x.origin === "typed");
-    return isLast && !this.run.finds_gaps ? append(rest, "keep gaps") : rest;
+    const isLast = region.origin === "typed" && !this.#hasTyped(rest);
+    return isLast && this.#isInstead(rest) ? append(rest, "keep gaps") : rest;
   }
 
   /** What was found gives way to a typed gap in the same channels. */
