@@ -224,7 +224,8 @@ def test_neither_the_preparation_nor_any_term_hears_what_the_probes_hide(piece, 
     monkeypatch.setattr(Gaps, "prepare", record)
     measurement = found(piece, gap(9, 1))
     trial = Trial.of(measurement, 10)
-    [(gaps, whole)] = prepared
+    (real, _), (gaps, whole) = prepared  # The job's own preparation lends only its survey.
+    assert len(real.ranges) == 1 and not gaps.fills
     assert len(gaps.ranges) > 2 and (9 * RATE, 10 * RATE) in gaps.ranges
     assert not any(whole.samples[:, start:stop].any() for start, stop in gaps.ranges)
     for term in trial.terms([Term(measurement), Term(replace(measurement), "waveform")]):

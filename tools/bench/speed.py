@@ -87,11 +87,14 @@ def memory(run: str, job: Callable[[], object], *networks: torch.nn.Module) -> d
 def authors_run(checkpoint: FullSize, clip: Recording) -> tuple[Run, dict[str, Any]]:
     """Their step: a UNet batch of two for CFG, then the loss through decoder and vocoder and back.
 
-    It runs on diffusers' unchanged components, in fp16 on a GPU as theirs does. The first step
-    only warms up. Returns the run and its memory.
+    It runs on diffusers' unchanged components. On a GPU they take the pack's formats, since the
+    gradient through a random vocoder does not fit float16's range. The first step only warms up.
+    Returns the run and its memory.
     """
     dtype = torch.float16 if IS_HALF else torch.float32
-    unet, vae, vocoder = (checkpoint.load(n, dtype).to(DEVICE) for n in ("unet", "vae", "vocoder"))
+    decoding = torch.bfloat16 if IS_HALF and has_bfloat16(DEVICE) else torch.float32
+    unet = checkpoint.load("unet", dtype).to(DEVICE)
+    vae, vocoder = (checkpoint.load(name, decoding).to(DEVICE) for name in ("vae", "vocoder"))
     states, t5 = (
         s.to(DEVICE, dtype).expand(2, -1, -1) for s in checkpoint.empty_prompt if s is not None
     )
@@ -106,7 +109,7 @@ def authors_run(checkpoint: FullSize, clip: Recording) -> tuple[Run, dict[str, A
         return x - level.s * torch.lerp(plain, prompted, AUTHORS_CFG).float()
 
     def objective(latent: Tensor) -> Tensor:
-        log_mel = vae.decode(latent.to(dtype) / vae.config.scaling_factor).sample[:, 0]
+        log_mel = vae.decode(latent.to(decoding) / vae.config.scaling_factor).sample[:, 0]
         return distance(vocoder(log_mel)[:, None].float())
 
     run, noise = Run(), seeded_noise(torch.empty(1, 8, 125, 16, device=DEVICE), 0)
