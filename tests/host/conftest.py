@@ -12,3 +12,5 @@ from comfy.cli_args import args
 
 args.cpu = not torch.cuda.is_available()
 args.fp32_unet = True
+# On a GPU, convolutions keep 10 bits by default, which is too few for finite differences.
+torch.backends.cudnn.allow_tf32 = False

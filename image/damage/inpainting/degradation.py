@@ -84,7 +84,9 @@ class Hole(Degradation):
         return type(self)(cut(self.lost((scale * size[0], scale * size[1])), scaled(box, scale)))
 
     def apply(self, pixels: Tensor) -> Tensor:
-        return pixels.masked_fill(self.lost(size_of(pixels)).to(pixels.device), 0)
+        # A node makes its mask in inference mode, and autograd can keep only a copy of that.
+        lost = self.lost(size_of(pixels)).to(pixels.device, copy=pixels.requires_grad)
+        return pixels.masked_fill(lost, 0)
 
     def estimate(self, observed: Tensor, noise: float) -> Tensor:
         """Fill the hole with patches from around it."""
