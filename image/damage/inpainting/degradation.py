@@ -66,7 +66,7 @@ class Hole(Degradation):
         return cls(mask)
 
     def describe(self) -> str:
-        count = np.count_nonzero(self.mask.numpy())
+        count = int(np.count_nonzero(self.mask.numpy()))
         share = count / self.mask.numel()
         return f"The damage covers {counted(count, 'pixel')}, {share:.1%} of the picture."
 
