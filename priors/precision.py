@@ -8,7 +8,7 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     # Older versions of torch do not tell.
-    flags = getattr(torch.cpu, "get_capabilities", dict)()
+    flags: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
     return device.type == "cpu" and any(map(flags.get, ("avx512_bf16", "amx_bf16")))
 
 
