@@ -83,7 +83,7 @@ class Job(ABC, Generic[Codec_co]):
         try:
             return self._load()
         except GeodesicError as error:
-            return error
+            return GeodesicError(f"{error} To repair without a model, give --model none.")
 
     def _require_free(self, path: Path, targets: list[Path], overwrite: bool) -> None:
         inputs = [own for own in (path, *options.inputs(self._args)) if own.exists()]

@@ -134,6 +134,7 @@ def test_each_task_reports_what_it_did(folder, capsys, arguments, said):
         ("in.wav", "out.wav", ["--task", "reverb", "--room", "silent.wav"], "response is silent"),
         ("in.wav", "out.wav", ["--task", "phase", "--strength", "nan"], "no value for strength"),
         ("in.wav", "out.wav", ["--task", "phase", "--model", "."], "lacks model_index.json"),
+        ("in.wav", "out.wav", ["--task", "phase", "--model", "."], "give --model none."),
     ],
 )
 def test_bad_input_gets_one_message_and_no_file(folder, capsys, source, out, arguments, message):
