@@ -8,9 +8,24 @@ const WAVE_PIXELS = 192;
 /** With more of a lane's regions in view than this, shading them would hide the audio. */
 const MOST_SHADED = 60;
 const [BACKGROUND, INK, WAVE] = ["#14161a", "#b9bec7", "#8fb4d9"];
-const COLOURS = { gaps: "#ff6b6b", clicks: "#ffd43b", clipping: "#ff922b", hum: "#51cf66", hiss: "#3bc9db", bandwidth: "#b197fc", kept: "#9aa0a6" };
+const COLOURS = {
+  gaps: "#ff6b6b",
+  clicks: "#ffd43b",
+  clipping: "#ff922b",
+  hum: "#51cf66",
+  hiss: "#3bc9db",
+  bandwidth: "#b197fc",
+  kept: "#9aa0a6",
+};
 const OTHER_COLOUR = "#f783ac";
-const HEAT = [[0, 0, 4], [20, 14, 54], [100, 26, 128], [200, 62, 115], [253, 150, 104], [252, 253, 191]];
+const HEAT = [
+  [0, 0, 4],
+  [20, 14, 54],
+  [100, 26, 128],
+  [200, 62, 115],
+  [253, 150, 104],
+  [252, 253, 191],
+];
 const PALETTE = new Uint32Array(
   Uint8ClampedArray.from({ length: 4 * 256 }, (_, i) => {
     const at = ((i >> 2) / 256) * (HEAT.length - 1);
@@ -30,21 +45,25 @@ export function clock(seconds, decimals = 3) {
 /** The columns of `Tracks` as two pictures, which are stretched to fit until newer ones come. */
 export function pictures(columns, peak) {
   const [width, bands] = [columns.length, columns[0].levels.length];
-  const [wave, spectrogram] = [WAVE_PIXELS, bands].map((height) => new OffscreenCanvas(width, height));
+  const [wave, spectrogram] = [WAVE_PIXELS, bands].map(
+    (height) => new OffscreenCanvas(width, height),
+  );
   const [pen, image] = [wave.getContext("2d"), new ImageData(width, bands)];
   const pixels = new Uint32Array(image.data.buffer);
   const yOf = (value) => (WAVE_PIXELS / 2) * (1 - (0.95 * value) / peak);
   pen.fillStyle = WAVE;
   columns.forEach(({ low, high, levels }, x) => {
     pen.fillRect(x, yOf(high) - 1, 1, yOf(low) - yOf(high) + 2);
-    for (let band = 0; band < bands; band++) pixels[(bands - 1 - band) * width + x] = PALETTE[levels[band]];
+    for (let band = 0; band < bands; band++)
+      pixels[(bands - 1 - band) * width + x] = PALETTE[levels[band]];
   });
   spectrogram.getContext("2d").putImageData(image, 0, 0);
   return { wave, spectrogram };
 }
 
 export function draw(pen, { width, height, view, lanes, picture, rate, selected, cursor }) {
-  const xOf = (time) => GUTTER + ((time - view.start) / (view.stop - view.start)) * (width - GUTTER);
+  const xOf = (time) =>
+    GUTTER + ((time - view.start) / (view.stop - view.start)) * (width - GUTTER);
   const top = RULER + LANE * lanes.size;
   const middle = Math.round(top + WAVE_SHARE * (height - top));
   const yOf = (hertz) => height - (height - middle) * Math.sqrt(Math.min(1, (2 * hertz) / rate));
@@ -79,13 +98,19 @@ export function draw(pen, { width, height, view, lanes, picture, rate, selected,
       if (x + size <= reached) continue; // Thousands of clicks come to one mark a pixel.
       reached = x + size;
       fill(colour, region.origin === "possible" ? 0.35 : 0.9, x, y + 2, size, LANE - 4);
-      if (region.isEvent && shown.length <= MOST_SHADED) fill(colour, 0.28, x, top, size, height - top);
+      if (region.isEvent && shown.length <= MOST_SHADED)
+        fill(colour, 0.28, x, top, size, height - top);
       if (region.low_hz) fill(colour, 0.9, x, Math.round(yOf(region.low_hz)), size, 1);
     }
   });
   if (selected) {
     const [x, size] = box(selected);
-    Object.assign(pen, { strokeStyle: "#fff" }).strokeRect(x - 0.5, RULER + 0.5, size + 1, height - RULER - 1);
+    Object.assign(pen, { strokeStyle: "#fff" }).strokeRect(
+      x - 0.5,
+      RULER + 0.5,
+      size + 1,
+      height - RULER - 1,
+    );
   }
   if (cursor !== undefined) fill("#fff", 0.9, Math.round(xOf(cursor)), 0, 1, height);
 
@@ -106,5 +131,6 @@ function* ticks({ start, stop }, pixels) {
   const unit = least > 30 ? 60 : 10 ** Math.floor(Math.log10(Math.min(least, 1)));
   const step = unit * ([1, 2, 5, 10, 30].find((count) => count * unit >= least) ?? 60);
   const decimals = Math.max(0, -Math.floor(Math.log10(step) + 1e-9));
-  for (let n = Math.ceil(start / step); n * step < stop; n++) yield [n * step, clock(n * step, decimals)];
+  for (let n = Math.ceil(start / step); n * step < stop; n++)
+    yield [n * step, clock(n * step, decimals)];
 }

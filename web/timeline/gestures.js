@@ -24,16 +24,21 @@ export function listen(canvas, timeline) {
     if (x < GUTTER - GRIP_PIXELS || y < RULER) return {};
     const lane = [...timeline.lanes.values()][Math.floor((y - RULER) / LANE)];
     const distance = ({ start, stop }) => Math.max(start - time, time - stop, 0);
-    const near = (lane ?? timeline.shown).filter((r) => (lane || r.isEvent) && distance(r) <= GRIP_PIXELS * pixel);
+    const near = (lane ?? timeline.shown).filter(
+      (r) => (lane || r.isEvent) && distance(r) <= GRIP_PIXELS * pixel,
+    );
     // Of several, the one that is selected wins, and then what is repaired over what is kept.
-    const rank = (r) => (r === timeline.selected ? -1 : distance(r) / pixel + (r.origin === "keep" ? GRIP_PIXELS : 0));
+    const rank = (r) =>
+      r === timeline.selected ? -1 : distance(r) / pixel + (r.origin === "keep" ? GRIP_PIXELS : 0);
     const [region] = near.sort((a, b) => rank(a) - rank(b));
     if (!region || !timeline.isEditable || !timeline.regions.canResize(region)) return { region };
     const { start, stop } = region;
     const [grabbed, anchor] = time - start < stop - time ? [start, stop] : [stop, start];
     // A mark too thin to have two edges must be selected first, or dense clicks would leave no room.
     const hasEdges = region === timeline.selected || stop - start > GRIP_PIXELS * pixel;
-    return hasEdges && Math.abs(grabbed - time) <= GRIP_PIXELS * pixel ? { region, anchor } : { region };
+    return hasEdges && Math.abs(grabbed - time) <= GRIP_PIXELS * pixel
+      ? { region, anchor }
+      : { region };
   }
 
   function on(type, handle) {
@@ -43,7 +48,12 @@ export function listen(canvas, timeline) {
   on("pointerdown", (event) => {
     if (event.button === 2) return;
     const at = locate(event);
-    drag = { ...at, ...(event.shiftKey ? {} : hit(at)), isPan: at.y < RULER || event.button === 1, last: at.x };
+    drag = {
+      ...at,
+      ...(event.shiftKey ? {} : hit(at)),
+      isPan: at.y < RULER || event.button === 1,
+      last: at.x,
+    };
     canvas.setPointerCapture(event.pointerId);
   });
 
@@ -70,8 +80,13 @@ export function listen(canvas, timeline) {
     if (!hasMoved) timeline.select(region, time);
     else if (isPan) return;
     else if (span.start === span.stop) timeline.select(region);
-    else if (anchor !== undefined) timeline.edit((regions, text) => regions.resize(text, region, span), span);
-    else timeline.edit((regions, text) => (event.shiftKey ? regions.keep(text, span) : regions.add(text, span)), span);
+    else if (anchor !== undefined)
+      timeline.edit((regions, text) => regions.resize(text, region, span), span);
+    else
+      timeline.edit(
+        (regions, text) => (event.shiftKey ? regions.keep(text, span) : regions.add(text, span)),
+        span,
+      );
   });
 
   on("pointercancel", () => (drag = undefined));
@@ -79,17 +94,21 @@ export function listen(canvas, timeline) {
 
   // Until the timeline is clicked the wheel belongs to the graph, as over ComfyUI's own widgets.
   canvas.dataset.captureWheel = "true";
-  canvas.addEventListener("wheel", (event) => {
-    event.preventDefault();
-    event.stopPropagation();
-    if (!timeline.run || document.activeElement !== canvas || event.ctrlKey) {
-      return app.canvas.canvas.dispatchEvent(new WheelEvent("wheel", event));
-    }
-    const { time, pixel } = locate(event);
-    const isSideways = event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY);
-    if (isSideways) timeline.pan((event.deltaX || event.deltaY) * pixel);
-    else timeline.zoom(2 ** (event.deltaY / WHEEL_PIXELS_TO_HALVE), time);
-  }, { passive: false });
+  canvas.addEventListener(
+    "wheel",
+    (event) => {
+      event.preventDefault();
+      event.stopPropagation();
+      if (!timeline.run || document.activeElement !== canvas || event.ctrlKey) {
+        return app.canvas.canvas.dispatchEvent(new WheelEvent("wheel", event));
+      }
+      const { time, pixel } = locate(event);
+      const isSideways = event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY);
+      if (isSideways) timeline.pan((event.deltaX || event.deltaY) * pixel);
+      else timeline.zoom(2 ** (event.deltaY / WHEEL_PIXELS_TO_HALVE), time);
+    },
+    { passive: false },
+  );
 
   const keys = {
     " ": () => timeline.toggleLoop(),

@@ -25,11 +25,17 @@ async function runAlone(node) {
   if (!prompt.output[id]) throw new Error("This node is muted or bypassed.");
   const target = node.constructor.nodeData.output_node ? id : `${id}-report`;
   const source = [id, node.findOutputSlot("report")];
-  prompt.output[target] ??= { class_type: "PreviewAny", inputs: { source }, _meta: { title: "Report" } };
+  prompt.output[target] ??= {
+    class_type: "PreviewAny",
+    inputs: { source },
+    _meta: { title: "Report" },
+  };
   try {
     await api.queuePrompt(0, prompt, { partialExecutionTargets: [target] });
   } catch (error) {
-    const [first] = Object.values(error.response?.node_errors ?? {}).flatMap(({ errors }) => errors);
+    const [first] = Object.values(error.response?.node_errors ?? {}).flatMap(
+      ({ errors }) => errors,
+    );
     throw first ? new Error(`${first.message}: ${first.details}`) : error;
   }
 }

@@ -26,12 +26,19 @@ export class Player {
     current = this;
     const context = (this.#context = new AudioContext());
     const { rate, length } = tracks.audio;
-    const [first, last] = [span.start, span.stop].map((t) => Math.min(length, Math.round(t * rate)));
-    const samples = await Promise.all(tracks.names.map((name) => tracks.samples(name, first, last)));
+    const [first, last] = [span.start, span.stop].map((t) =>
+      Math.min(length, Math.round(t * rate)),
+    );
+    const samples = await Promise.all(
+      tracks.names.map((name) => tracks.samples(name, first, last)),
+    );
     if (context !== this.#context) return;
     [this.span, this.#began] = [span, context.currentTime];
     const sources = tracks.names.map((name, index) => {
-      const source = new AudioBufferSourceNode(context, { buffer: faded(samples[index], rate), loop: true });
+      const source = new AudioBufferSourceNode(context, {
+        buffer: faded(samples[index], rate),
+        loop: true,
+      });
       this.#gains[name] = new GainNode(context, { gain: Number(name === this.heard) });
       source.connect(this.#gains[name]).connect(context.destination);
       return source;

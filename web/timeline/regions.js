@@ -7,7 +7,7 @@
 
 const TIME = String.raw`(?:\d+:){0,2}\d+(?:\.\d+)?`;
 const PLAIN = new RegExp(
-  String.raw`^\s*(?<keep>keep +)?(?<start>${TIME})(?: *- *|\t)(?<stop>${TIME})` +
+  String.raw`^\s*(?<keep>keep +)?(?<start>${TIME})(?<dash> *- *|\t)(?<stop>${TIME})` +
     String.raw`(?<rest>\s+(?!(?:ms|msec|milliseconds?|found|possible)\b)[^\s;][^;]*)?\s*$`,
   "i",
 );
@@ -16,8 +16,10 @@ const FOUND = /^\s*found(?: glitches)?\s*(?:#.*)?$/im;
 const ROUNDING_SECONDS = 1e-5;
 
 const seconds = (time) => time.split(":").reduce((sum, part) => 60 * sum + Number(part), 0);
-const range = ({ start, stop }) => [start, stop].map((time) => Number(time.toFixed(6))).join("-");
-const overlap = (a, b) => Math.min(a.stop, b.stop) - Math.max(a.start, b.start) > ROUNDING_SECONDS / 5;
+const range = ({ start, stop }, dash = "-") =>
+  [start, stop].map((time) => Number(time.toFixed(6))).join(dash);
+const overlap = (a, b) =>
+  Math.min(a.stop, b.stop) - Math.max(a.start, b.start) > ROUNDING_SECONDS / 5;
 const within = (a, b) => b.start - a.start < ROUNDING_SECONDS && a.stop - b.stop < ROUNDING_SECONDS;
 const byStart = (a, b) => a.start - b.start;
 const append = (text, ...lines) => [text.trimEnd(), ...lines].filter(Boolean).join("\n");
@@ -26,11 +28,11 @@ function linesOf(text, length) {
   return text.split("\n").flatMap((words, line) => {
     const all = KEEP_ALL.exec(words)?.groups;
     if (all) return { task: all.task.toLowerCase(), start: 0, stop: length, origin: "keep", line };
-    const { keep, start, stop, rest = "" } = PLAIN.exec(words)?.groups ?? {};
+    const { keep, start, dash, stop, rest = "" } = PLAIN.exec(words)?.groups ?? {};
     if (!start || /^[^#]*, \d/.test(rest)) return [];
     const task = keep ? rest.split("#")[0].trim().toLowerCase() : "gaps";
     const origin = keep ? "keep" : "typed";
-    return { task, start: seconds(start), stop: seconds(stop), origin, line, rest };
+    return { task, start: seconds(start), stop: seconds(stop), origin, line, dash, rest };
   });
 }
 
@@ -46,7 +48,8 @@ function anyOf(others, relation) {
       if (reach[middle] < region.start) low = middle + 1;
       else high = middle;
     }
-    for (let i = low; sorted[i]?.start <= region.stop; i++) if (relation(region, sorted[i])) return true;
+    for (let i = low; sorted[i]?.start <= region.stop; i++)
+      if (relation(region, sorted[i])) return true;
     return false;
   };
 }
@@ -66,8 +69,16 @@ export class Regions {
   /** `run` is what nodes/timeline.py wrote. */
   constructor(run) {
     this.run = run;
-    const typed = run.typed.map(([start, stop]) => ({ task: "gaps", start, stop, origin: "typed" }));
-    const isPlain = anyOf(linesOf(run.times, run.seconds).filter((x) => x.origin === "typed"), within);
+    const typed = run.typed.map(([start, stop]) => ({
+      task: "gaps",
+      start,
+      stop,
+      origin: "typed",
+    }));
+    const isPlain = anyOf(
+      linesOf(run.times, run.seconds).filter((x) => x.origin === "typed"),
+      within,
+    );
     const isTyped = anyOf(typed, within);
     const found = run.findings.flatMap(({ task, regions, repaired_by_default }) =>
       (task === "gaps" ? regions : joined(regions))
@@ -83,7 +94,10 @@ export class Regions {
     const isKept = {};
     for (const { task } of this.run.findings) {
       const names = this.isEvent({ task }) ? [task, ""] : [task];
-      isKept[task] = anyOf(lines.filter((x) => x.origin === "keep" && names.includes(x.task)), overlap);
+      isKept[task] = anyOf(
+        lines.filter((x) => x.origin === "keep" && names.includes(x.task)),
+        overlap,
+      );
     }
     const left = this.fixed.filter((x) => x.origin === "typed" || !isKept[x.task](x));
     return [...left, ...lines].sort(byStart);
@@ -99,7 +113,9 @@ export class Regions {
   }
 
   canResize(region) {
-    return "rest" in region || (this.isEvent(region) && ["found", "possible"].includes(region.origin));
+    return (
+      "rest" in region || (this.isEvent(region) && ["found", "possible"].includes(region.origin))
+    );
   }
 
   #hasTyped(text) {
@@ -125,7 +141,10 @@ export class Regions {
       const isAll = within({ start: 0, stop: this.run.seconds }, region);
       return isAll ? append(text, `keep ${region.task}`) : this.keep(text, region, region.task);
     }
-    const rest = text.split("\n").filter((_, line) => line !== region.line).join("\n");
+    const lines = text.split("\n");
+    const hasBand = lines[region.line + 1]?.startsWith("\\"); // Audacity puts it on the next line.
+    lines.splice(region.line, hasBand ? 2 : 1);
+    const rest = lines.join("\n");
     // With no range left, the node would look for dropouts, which the ranges stood in for.
     const isLast = region.origin === "typed" && !this.#hasTyped(rest);
     return isLast && this.#isInstead(rest) ? append(rest, "keep gaps") : rest;
@@ -138,7 +157,10 @@ export class Regions {
       const words = isPartial ? ` channels ${region.channels.join("+")}` : "";
       return this.add(this.dismiss(text, region), span, words);
     }
-    const words = `${region.origin === "keep" ? "keep " : ""}${range(span)}${region.rest.replace("\t", " # ")}`;
-    return text.split("\n").map((old, line) => (line === region.line ? words : old)).join("\n");
+    const words = `${region.origin === "keep" ? "keep " : ""}${range(span, region.dash)}${region.rest}`;
+    return text
+      .split("\n")
+      .map((old, line) => (line === region.line ? words : old))
+      .join("\n");
   }
 }

@@ -8,7 +8,8 @@ export function analyser(size, { bands, range_db }) {
   const [real, imaginary] = [table(() => 0), table(() => 0)];
   const reversed = new Uint16Array(size);
   for (let i = 1; i < size; i++) reversed[i] = (reversed[i >> 1] >> 1) | (i & 1 ? size >> 1 : 0);
-  const firstBin = (band) => Math.floor((size / 2) * (band / bands) ** 2);
+  const edges = Uint16Array.from({ length: bands + 1 }, (_, i) => (size / 2) * (i / bands) ** 2);
+  const hann = table((i) => ((1 - cos[i]) * 2) / size);
 
   function transform() {
     for (let half = 1; half < size; half *= 2) {
@@ -33,15 +34,16 @@ export function analyser(size, { bands, range_db }) {
     for (const samples of channels) {
       const last = Math.min(size, samples.length - first);
       for (let i = Math.max(0, -first); i < last; i++) {
-        real[reversed[i]] += (samples[first + i] * (1 - cos[i]) * 2) / (size * channels.length);
+        real[reversed[i]] += (samples[first + i] * hann[i]) / channels.length;
       }
     }
     transform();
     for (let band = 0; band < bands; band++) {
-      let [bin, power] = [firstBin(band), 0];
-      const end = firstBin(band + 1);
-      do power = Math.max(power, real[bin] ** 2 + imaginary[bin] ** 2);
-      while (++bin < end);
+      const end = Math.max(edges[band] + 1, edges[band + 1]);
+      let power = 0;
+      for (let bin = edges[band]; bin < end; bin++) {
+        power = Math.max(power, real[bin] * real[bin] + imaginary[bin] * imaginary[bin]);
+      }
       row[band] = 255 * (1 + (10 * Math.log10(power)) / range_db);
     }
   };

@@ -10,7 +10,12 @@ const SHORTEST_VIEW_SECONDS = 0.002;
 const CONTEXT_SECONDS = 0.75;
 const LONGEST_LOOP_SECONDS = 30;
 const TRACKS = { before: "Before", after: "After", removed: "Removed" };
-const ORIGINS = { found: "found", possible: "may be meant, and is left alone", typed: "typed", keep: "kept as it is" };
+const ORIGINS = {
+  found: "found",
+  possible: "may be meant, and is left alone",
+  typed: "typed",
+  keep: "kept as it is",
+};
 
 export class Timeline {
   player = new Player();
@@ -22,13 +27,20 @@ export class Timeline {
     this.host = host;
     const button = (textContent, title, act) =>
       element("button", { textContent, title, onclick: () => this.#press(act) });
-    const track = ([name, label], i) => [name, button(label, `Show and hear this (${i + 1})`, () => this.hear(name))];
+    const track = ([name, label], i) => [
+      name,
+      button(label, `Show and hear this (${i + 1})`, () => this.hear(name)),
+    ];
     this.buttons = {
       previous: button("◀", "Previous region (Left)", () => this.step(-1)),
       next: button("▶", "Next region (Right)", () => this.step(1)),
-      loop: button("Loop", "Loop the region, or play on from the cursor (Space)", () => this.toggleLoop()),
+      loop: button("Loop", "Loop the region, or play on from the cursor (Space)", () =>
+        this.toggleLoop(),
+      ),
       ...Object.fromEntries(Object.entries(TRACKS).map(track)),
-      dismiss: button("Dismiss", "Take the selected region off the list (Delete)", () => this.dismiss()),
+      dismiss: button("Dismiss", "Take the selected region off the list (Delete)", () =>
+        this.dismiss(),
+      ),
       out: button("−", "Zoom out (-)", () => this.zoom(2)),
       in: button("+", "Zoom in (+)", () => this.zoom(1 / 2)),
       all: button("All", "Show the whole recording", () => this.zoom(Infinity)),
@@ -58,7 +70,12 @@ export class Timeline {
   async open(file) {
     this.file = file;
     this.player.stop();
-    const run = file && (await fetchFile(file).then((r) => r.json(), (error) => this.#fail(error)));
+    const run =
+      file &&
+      (await fetchFile(file).then(
+        (r) => r.json(),
+        (error) => this.#fail(error),
+      ));
     if (file !== this.file) return;
     const [earlier, selected] = [this.run?.audio.tracks.before, this.selected];
     this.run = run;
@@ -69,7 +86,7 @@ export class Timeline {
     }
     [this.tracks, this.regions] = [new Tracks(run.audio), new Regions(run)];
     this.#text = this.error = undefined;
-    this.follow(run.audio.tracks.before === earlier && selected);
+    this.follow(run.audio.tracks.before === earlier ? selected : undefined);
     this.hear(this.tracks.names.includes(this.track) ? this.track : "before");
   }
 
@@ -78,11 +95,14 @@ export class Timeline {
     const text = this.host.read() ?? this.run?.times;
     if (!this.run || text === this.#text) return;
     this.#text = text;
-    this.shown = this.regions.under(text).map((region) => ({ ...region, isEvent: this.regions.isEvent(region) }));
+    this.shown = this.regions
+      .under(text)
+      .map((region) => ({ ...region, isEvent: this.regions.isEvent(region) }));
     this.lanes = new Map([...new Set(this.shown.map(laneOf))].sort().map((name) => [name, []]));
     for (const region of this.shown) this.lanes.get(laneOf(region)).push(region);
-    const isThere = ({ start, stop }) => Math.abs(start - span.start) + Math.abs(stop - span.stop) < 1e-5;
-    this.select(span ? this.shown.findLast(isThere) : undefined, this.cursor);
+    const isThere = ({ start, stop }) =>
+      Math.abs(start - span.start) + Math.abs(stop - span.stop) < 1e-5;
+    this.select(span ? this.shown.findLast(isThere) : undefined, span?.start ?? this.cursor);
   }
 
   edit(change, span) {
@@ -104,8 +124,9 @@ export class Timeline {
 
   /** Go to the next region or the one before, and loop it if another is looping. */
   step(direction) {
-    const from = this.selected?.start ?? this.cursor ?? (direction > 0 ? -1 : Infinity);
-    const isFurther = (r) => r.origin !== "keep" && r.isEvent && direction * (r.start - (direction > 0 ? (this.selected?.stop ?? from) : from)) > 0;
+    const from = this.cursor ?? -direction * Infinity;
+    const isFurther = ({ origin, isEvent, start }) =>
+      isEvent && origin !== "keep" && direction * (start - from) > 0;
     const region = direction > 0 ? this.shown.find(isFurther) : this.shown.findLast(isFurther);
     if (!region) return;
     this.select(region);
@@ -146,7 +167,10 @@ export class Timeline {
     const { selected: region, view } = this;
     const isBrief = region && region.isEvent !== false;
     const from = this.cursor > view.start && this.cursor < view.stop ? this.cursor : view.start;
-    const start = Math.max(0, isBrief ? region.start - CONTEXT_SECONDS : Math.min(from, view.stop - CONTEXT_SECONDS));
+    const start = Math.max(
+      0,
+      isBrief ? region.start - CONTEXT_SECONDS : Math.min(from, view.stop - CONTEXT_SECONDS),
+    );
     const end = (isBrief ? region : view).stop + CONTEXT_SECONDS;
     const stop = Math.min(end, start + LONGEST_LOOP_SECONDS, this.run.seconds);
     await this.player.play(this.tracks, { start, stop }).catch((error) => this.#fail(error));
@@ -183,7 +207,12 @@ export class Timeline {
       this.isStale = false;
       const { view, tracks, track } = this;
       try {
-        const columns = await tracks.columns(track, view.start, view.stop, this.canvas.clientWidth - GUTTER);
+        const columns = await tracks.columns(
+          track,
+          view.start,
+          view.stop,
+          this.canvas.clientWidth - GUTTER,
+        );
         const { before, after = 0 } = tracks.audio.scales;
         this.picture = { ...view, ...pictures(columns, Math.max(before, after)) };
         this.#changed();
@@ -216,12 +245,18 @@ export class Timeline {
 
   #label() {
     const { buttons, run, selected } = this;
-    for (const [name, button] of Object.entries(buttons)) button.disabled = !run && name !== "update";
+    for (const [name, button] of Object.entries(buttons))
+      button.disabled = !run && name !== "update";
     for (const name in TRACKS) {
       buttons[name].hidden = !(run?.audio.tracks.after ?? false);
       buttons[name].ariaPressed = name === this.track;
     }
-    buttons.dismiss.disabled = !(run && selected?.origin && this.isEditable && this.regions.canDismiss(selected));
+    buttons.dismiss.disabled = !(
+      run &&
+      selected?.origin &&
+      this.isEditable &&
+      this.regions.canDismiss(selected)
+    );
     const texts = [
       [buttons.dismiss, selected?.origin === "keep" ? "Unkeep" : "Dismiss"],
       [buttons.loop, this.player.isPlaying ? "Stop" : "Loop"],
@@ -237,10 +272,14 @@ export class Timeline {
     if (selected) {
       const { task, origin, start, stop } = selected;
       const kind = origin ? `: ${task || "gaps and clicks"}, ${ORIGINS[origin]}` : "";
-      const advice = origin && !this.regions.canDismiss(selected) ? " Edit its line in times." : due;
+      const advice =
+        origin && !this.regions.canDismiss(selected) ? " Edit its line in times." : due;
       return `${clock(start)} - ${clock(stop)}${kind}.${advice}`;
     }
     if (!this.isEditable) return "Regions can be edited where the node has an unwired times box.";
-    return due.trim() || "Click a mark to select it. Drag to add a gap, or Shift-drag to keep a stretch as it is.";
+    return (
+      due.trim() ||
+      "Click a mark to select it. Drag to add a gap, or Shift-drag to keep a stretch as it is."
+    );
   }
 }

@@ -3,7 +3,7 @@ import { api } from "../../../scripts/api.js";
 import { analyser } from "./spectrum.js";
 
 /** A view of more samples than this is drawn from the overview. */
-const MOST_SAMPLES = 2 ** 20;
+const MOST_SAMPLES = 2 ** 19;
 /** So many of the overview's rows go into one column of the spectrogram, at most. */
 const MOST_ROWS = 4;
 const SHORTEST_FRAME = 128;
@@ -12,7 +12,9 @@ export async function fetchFile(filename, headers) {
   const query = new URLSearchParams({ filename, subfolder: "geodesic", type: "temp" });
   const response = await api.fetchApi(`/view?${query}`, { headers });
   if (!response.ok) {
-    throw new Error("The timeline's files are gone, or the disk is full. Change a setting and run again.");
+    throw new Error(
+      "The timeline's files are gone, or the disk is full. Change a setting and run again.",
+    );
   }
   return response;
 }
@@ -30,7 +32,11 @@ export class Tracks {
     if (name === "after") {
       const parts = ["before", "removed"].map((part) => this.samples(part, first, last));
       const [before, removed] = await Promise.all(parts);
-      return before.map((row, channel) => row.map((value, i) => value - removed[channel][i]));
+      before.forEach((row, channel) => {
+        const taken = removed[channel];
+        for (let i = 0; i < row.length; i++) row[i] -= taken[i];
+      });
+      return before;
     }
     const { tracks, scales, channels } = this.audio;
     const Range = `bytes=${2 * channels * first}-${2 * channels * last - 1}`;
