@@ -16,7 +16,8 @@ pytestmark = pytest.mark.skipif(not (BROWSER or os.environ.get("CI")), reason="n
 RATE, SECONDS, GUTTER = 16_000, 3, 78
 RESTORE, DESCRIBE = "GeodesicRestoreAudio", "DescribeDamage"
 _BUILD = """([kind, file, values]) => {
-    const [load, node] = ["LoadAudio", kind].map((name) => app.graph.add(LiteGraph.createNode(name)));
+    const add = (name) => app.graph.add(LiteGraph.createNode(name));
+    const [load, node] = [add("LoadAudio"), add(kind)];
     [load.pos, node.pos, load.widgets[0].value] = [[100, 140], [500, 140], file];
     load.connect(0, node, 0);
     for (const [name, value] of values) node.widgets.find((w) => w.name === name).value = value;
