@@ -10,7 +10,7 @@ from comfy_api.latest import ComfyExtension, io
 from .compare import Compare
 from .degrade import Degrade
 from .describe import DescribeDamage
-from .examples import ExampleAudio, ExampleImage
+from .examples import ExampleAudio, ExampleImage, offer_examples
 from .loaders import AudioLDM2Loader, PixelModelLoader, register_folders
 from .loss import TaskLoss
 from .restore_audio import RestoreAudio
@@ -64,6 +64,7 @@ class Geodesic(ComfyExtension):
     async def on_load(self) -> None:
         check_folder_name()
         register_folders()
+        offer_examples()
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [searchable(node) for node in NODES]

@@ -1,4 +1,4 @@
-"""Compare: clean, damaged and restored audio side by side, with scores."""
+"""Compare: clean, damaged and restored audio as spectrograms, with scores."""
 
 from typing import Any
 
@@ -37,14 +37,19 @@ class Compare(io.ComfyNode):
         count, pictures, reports = len(measurement), [], []
         results = for_each(recordings(restored), count, "restored")
         originals = for_each(recordings(clean) if clean else [None], count, "clean")
+        method = restored.get(plots.METHOD)
+        restored_title = f"Restored by {method}" if method else "Restored"
         for measured, result, original in zip(measurement, results, originals, strict=True):
             if not isinstance(measured, Measurement):
                 raise GeodesicError("This node compares audio. For pictures, use Image Compare.")
-            panels = {"damaged": measured.audible(), "restored": result}
+            versions = {"damaged": measured.audible(), "restored": result}
+            titles = [f"Damaged: {plots.tasks_of(measured)}", restored_title]
             if original:
-                scored = {f"{k}\n{summary(original, measured, v)}": v for k, v in panels.items()}
-                panels = {"clean": original, **scored}
-                reports.append("\n".join(title.replace("\n", ": ") for title in scored))
+                scores = {name: summary(original, measured, v) for name, v in versions.items()}
+                titles = [f"{t}\n{s}" for t, s in zip(titles, scores.values(), strict=True)]
+                reports.append("\n".join(f"{name}: {line}" for name, line in scores.items()))
+            panels = {"Clean": original} if original else {}
+            panels |= dict(zip(titles, versions.values(), strict=True))
             pictures.append(plots.spectrograms(panels, measured.spans()).movedim(0, -1))
         image = torch.stack(pictures)
         return io.NodeOutput(image, join_reports(reports), ui=ui.PreviewImage(image, cls=cls))

@@ -13,20 +13,26 @@ from ..audio.dsp.mel import triangular_filters
 from ..audio.dsp.spectra import TINY, Stft, power
 from ..audio.guide.mel_guide import MelGuide
 from ..audio.guide.wave_guide import WaveGuide
+from ..audio.measurement import Measurement
 from ..audio.recording import Recording
 from ..core.windows import Span
+from ..image.damage.likeness.distances import Likeness
+from ..image.degradation import Measurement as PictureMeasurement
 
 COLOURS = "magma"
 RANGE_DB = 90
 MOST_COLUMNS = 1000
 BANDS = 160
 CONTEXT_SECONDS = 4
+METHOD = "geodesic_method"
+"""Under this key, sampled AUDIO carries the name of its method to the plots."""
 
 
 def _figure(width: float, height: float) -> Any:
+    """Few inches at many dots to the inch, so that the text can be read on a small node."""
     from matplotlib.figure import Figure
 
-    return Figure((width, height), dpi=100, layout="constrained")
+    return Figure((width, height), dpi=200, layout="constrained")
 
 
 def _pixels(figure: Any) -> Tensor:
@@ -37,14 +43,23 @@ def _pixels(figure: Any) -> Tensor:
     return torch.tensor(np.asarray(canvas.buffer_rgba())[..., :3]).movedim(-1, 0) / 255
 
 
-def loss_curves(curves: Sequence[Sequence[float]]) -> Tensor:
-    figure = _figure(6, 3.5)
+def tasks_of(measurement: Measurement | PictureMeasurement | Likeness) -> str:
+    """The names of the tasks that a measurement poses, for a title."""
+    if isinstance(measurement, Likeness):
+        return measurement.aspect
+    return ", ".join(dict.fromkeys(d.task.name for d in measurement.degradations)) or "no damage"
+
+
+def loss_curves(curves: Sequence[Sequence[float]], method: str, tasks: str) -> Tensor:
+    figure = _figure(3.6, 2.4)
     axes = figure.subplots()
     for curve in curves:
         axes.plot(range(1, len(curve) + 1), curve, marker="." * (len(curve) < 3), linewidth=1)
-    axes.set(
-        xlabel="guided pass", ylabel="loss", title="A line a window" if curves else "Not sampled"
-    )
+    title = f"{method} on {tasks}" if curves else "No model was sampled"
+    if len(curves) > 1:
+        title += "\nEach line is one window or tile"
+    axes.set(xlabel="guided pass", ylabel="loss")
+    axes.set_title(title, wrap=True)
     axes.set_ylim(bottom=0)
     return _pixels(figure)
 
@@ -61,7 +76,7 @@ def _levels(audio: Recording, span: Span) -> tuple[Tensor, Tensor]:
 
 
 def spectrograms(panels: Mapping[str, Recording], damaged: Sequence[Span]) -> Tensor:
-    """Side by side on one colour scale, around the damage."""
+    """One above the other on one colour scale, around the damage."""
     first = next(iter(panels.values()))
     earliest, latest = (damaged[0][0], damaged[-1][1]) if damaged else (0, first.length)
     start = max(0.0, earliest / first.rate - CONTEXT_SECONDS)
@@ -70,10 +85,9 @@ def spectrograms(panels: Mapping[str, Recording], damaged: Sequence[Span]) -> Te
         start = 0
     drawn = [_levels(a, (round(start * a.rate), round(stop * a.rate))) for a in panels.values()]
     top = drawn[0][0].max().item()
-    figure = _figure(5 * len(panels), 4.2)
-    for axes, title, (levels, hertz) in zip(
-        figure.subplots(1, len(panels)), panels, drawn, strict=True
-    ):
+    figure = _figure(4.4, 3.8)
+    rows = figure.subplots(len(panels), sharex=True)
+    for axes, title, (levels, hertz) in zip(rows, panels, drawn, strict=True):
         extent = start, stop, 0, BANDS
         axes.imshow(
             levels,
@@ -84,10 +98,11 @@ def spectrograms(panels: Mapping[str, Recording], damaged: Sequence[Span]) -> Te
             vmin=top - RANGE_DB,
             vmax=top,
         )
-        ticks = [f for f in (250, 500, 1000, 2000, 4000, 8000, 16_000) if f < hertz[-1]]
+        ticks = [f for f in (1000, 4000, 16_000) if f < hertz[-1]]
         axes.set_yticks(np.interp(ticks, hertz, range(BANDS)), [f"{f / 1000:g}" for f in ticks])
-        axes.set(xlabel="seconds", ylabel="kHz")
-        axes.set_title(title, fontsize=9)
+        axes.set(ylabel="kHz")
+        axes.set_title(title, fontsize=10, wrap=True)
+    rows[-1].set(xlabel="seconds")
     return _pixels(figure)
 
 

@@ -31,7 +31,12 @@ _TITLE_BAR = """(kind) => {
     return app.canvasPosToClientPos([pos[0] + size[0] / 2, pos[1] - above]);
 }"""
 _PLAY_BUTTON_PIXELS = 26
-_EMPTY_SPOT = {"x": 900, "y": 930}
+_LAYOUT_FAULTS = Path(__file__).with_name("layout.js")
+
+
+def script(file: Path) -> str:
+    """The function in a JavaScript file, which follows one line of comment."""
+    return file.read_text("utf-8").partition("\n")[2].rstrip(";\n")
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,24 @@ class Editor:
 
     def open(self, workflow: dict[str, Any]) -> None:
         self.page.evaluate("async (workflow) => { await app.loadGraphData(workflow); }", workflow)
+
+    def open_template(self, workflow: dict[str, Any]) -> None:
+        """As the Templates dialog does, which fits the nodes to the window, not a saved view."""
+        self.page.evaluate(
+            """async (workflow) => {
+                await app.loadGraphData(workflow, true, true, null, { openSource: "template" });
+            }""",
+            workflow,
+        )
+
+    def resize(self, width: int, height: int) -> None:
+        self.page.set_viewport_size({"width": width, "height": height})
+        self.page.wait_for_function("(width) => app.canvas.canvas.width === width", arg=width)
+
+    def layout_faults(self) -> list[str]:
+        """Whatever is blank, out of sight, overlapped or cut off."""
+        faults: list[str] = self.page.evaluate(script(_LAYOUT_FAULTS))
+        return faults
 
     def show_templates(self) -> None:
         """Click through the Templates dialog to the pack's page."""
@@ -60,13 +83,14 @@ class Editor:
 
     def drop(self, file: Path) -> None:
         """Drag a file from outside the browser to an empty part of the canvas."""
+        spot = self.page.evaluate("() => ({ x: innerWidth / 2, y: innerHeight - 30 })")
         # The editor covers itself while it opens a file, and a drop on that cover is lost with it.
         is_bare = "({x, y}) => document.elementFromPoint(x, y) === app.canvas.canvas"
-        self.page.wait_for_function(is_bare, arg=_EMPTY_SPOT)
+        self.page.wait_for_function(is_bare, arg=spot)
         browser = self.page.context.new_cdp_session(self.page)
         dragged = {"items": [], "files": [str(file)], "dragOperationsMask": 1}
         for step in ("dragEnter", "dragOver", "drop"):
-            browser.send("Input.dispatchDragEvent", {"type": step, "data": dragged, **_EMPTY_SPOT})
+            browser.send("Input.dispatchDragEvent", {"type": step, "data": dragged, **spot})
 
     def export(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The editor's form and the API's."""

@@ -14,13 +14,28 @@ class Node(NamedTuple):
 
 
 @dataclass
+class Group:
+    """A titled column of nodes in the editor."""
+
+    title: str
+    width: int
+    ids: list[str] = field(default_factory=list)
+
+
+@dataclass
 class Graph:
     nodes: Prompt = field(default_factory=dict)
-    groups: dict[str, list[str]] = field(default_factory=dict)
-    """The nodes under each title, in the order they are laid out."""
+    groups: list[Group] = field(default_factory=list)
+    folded: list[str] = field(default_factory=list)
+    """The nodes of which the editor shows only the title."""
 
-    def group(self, title: str) -> None:
-        self.groups[title] = []
+    def group(self, title: str, width: int = 300) -> None:
+        """Start a column, which takes the nodes that are added next."""
+        self.groups.append(Group(title, width))
+
+    def fold(self, node: Node) -> Node:
+        self.folded.append(node.id)
+        return node
 
     def add(self, kind: str, title: str = "", /, **inputs: Any) -> Node:
         """A node as an input is its first output. `task__times` is the setting `task.times`."""
@@ -30,7 +45,7 @@ class Graph:
         }
         self.nodes[node.id] = {"class_type": kind, "inputs": wired, "_meta": {"title": title}}
         if self.groups:
-            self.groups[next(reversed(self.groups))].append(node.id)
+            self.groups[-1].ids.append(node.id)
         return node
 
     def prompt(self, server: Server) -> Prompt:

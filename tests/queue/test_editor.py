@@ -12,17 +12,28 @@ from playwright.sync_api import expect
 from tools.editor import BROWSER, editing
 from tools.graph import Graph
 from tools.server import PACK, ROOT, WorkflowError
-from tools.workflows.catalogue import ON_STARTERS, WORKFLOWS
+from tools.workflows.catalogue import (
+    ON_AUDIOLDM2,
+    ON_CHECKPOINTS,
+    WORKFLOWS,
+    full_band_repair,
+    image_quickstart,
+    quickstart,
+)
 
 pytestmark = pytest.mark.skipif(not (BROWSER or os.environ.get("CI")), reason="no Chromium on PATH")
 RELEASED = sorted((ROOT / "tests/data/workflows").glob("*/*.json"))
 PATIENCE = 30_000
 """Milliseconds that the page may take to show something."""
+SMALL_WINDOW, LARGE_WINDOW = (1440, 800), (1600, 900)
+PICTURES_ARE_SHOWN = """() => app.graph.nodes
+    .every((node) => !app.nodeOutputs[node.id]?.images || node.imgs?.length)"""
 
 
 @pytest.fixture(scope="module")
 def editor(server):
     with editing(server) as opened:
+        opened.resize(*SMALL_WINDOW)
         yield opened
 
 
@@ -42,51 +53,68 @@ def set_widget(editor, kind, name, value):
     editor.page.evaluate(script, [kind, name, value])
 
 
-@pytest.mark.parametrize("write", WORKFLOWS, ids=lambda write: write.__name__)
-def test_a_workflow_opens_whole_and_agrees_with_its_api_form_and_its_source(editor, write):
-    editor.open(shipped(write))
-    _, prompt = editor.export()
-    assert prompt == shipped(write, "api")
-    write(graph := Graph())
-    assert len(prompt) == len(graph.nodes)
-    for key, node in graph.nodes.items():
-        assert prompt[key]["class_type"] == node["class_type"]
-        assert {name: prompt[key]["inputs"][name] for name in node["inputs"]} == node["inputs"]
-
-
-@pytest.mark.parametrize("path", RELEASED, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_a_released_workflow_still_means_the_same(editor, path):
-    editor.open(read(path))
-    _, prompt = editor.export()
-    for key, node in read(path.parent / "api" / path.name).items():
-        assert prompt[key]["class_type"] == node["class_type"]
-        assert {name: prompt[key]["inputs"].get(name) for name in node["inputs"]} == node["inputs"]
-
-
-@pytest.mark.parametrize("write", ON_STARTERS, ids=lambda write: write.__name__)
-def test_a_starter_workflow_runs_and_shows_its_result(editor, write):
-    editor.open(shipped(write))
+def run_briefly(editor):
+    """Run with two steps a sampler, which shows all that a whole run does."""
     editor.page.evaluate(
         """() => app.graph.nodes.flatMap((node) => node.widgets ?? [])
             .filter((widget) => widget.name === "steps").forEach((widget) => widget.value = 2)"""
     )
     editor.run()
-    shown = editor.page.evaluate("() => Object.values(app.nodeOutputs).flatMap(Object.keys)")
-    assert {"audio", "images"} & set(shown)
+    editor.page.wait_for_function(PICTURES_ARE_SHOWN)
+    return editor.page.evaluate("() => app.nodeOutputs")
 
 
-def test_the_own_file_workflows_run_on_the_starter(editor, server):
-    (server.base / "input/song.flac").write_bytes((ROOT / "media/example.flac").read_bytes())
-    for name in ("repair_dropouts", "extend_bandwidth", "remove_reverb"):
-        editor.open(read(ROOT / f"workflows/{name}.json"))
+def assert_it_means(prompt, nodes):
+    assert prompt.keys() == nodes.keys()
+    for key, node in nodes.items():
+        assert prompt[key]["class_type"] == node["class_type"]
+        assert {name: prompt[key]["inputs"].get(name) for name in node["inputs"]} == node["inputs"]
+
+
+@pytest.mark.parametrize("write", WORKFLOWS, ids=lambda write: write.__name__)
+def test_a_template_opens_readable_as_written_and_runs_or_offers_its_models(editor, write):
+    editor.open_template(shipped(write))
+    _, prompt = editor.export()
+    assert prompt == shipped(write, "api")
+    write(graph := Graph())
+    assert_it_means(prompt, graph.nodes)
+    assert editor.layout_faults() == []
+
+    red = editor.page.evaluate(
+        "() => app.graph.nodes.filter((node) => node.has_errors).map((node) => node.id)"
+    )
+    offered = {
+        str(node["id"]): [model["name"] for model in node["properties"]["models"]]
+        for node in shipped(write)["nodes"]
+        if "models" in node["properties"]
+    }
+    assert set(map(str, red)) == offered.keys()
+    assert bool(offered) == (write in ON_CHECKPOINTS)
+    for key, names in offered.items():
+        assert set(names) <= set(prompt[key]["inputs"].values())
+
+    if write in ON_AUDIOLDM2:
         set_widget(editor, "AudioLDM2Loader", "model", "starter")
-        set_widget(editor, "GuidedSampler", "steps", 2)
-        editor.run()
-    assert "No reverb" in str(editor.page.evaluate("() => app.nodeOutputs"))
+    if write not in ON_CHECKPOINTS:
+        shown = run_briefly(editor)
+        assert any({"audio", "images"} & output.keys() for output in shown.values())
+        assert editor.layout_faults() == []
+
+
+def test_the_editor_offers_to_download_a_templates_missing_model(editor):
+    editor.open_template(shipped(full_band_repair))
+    editor.page.get_by_test_id("error-overlay-see-errors").click()
+    expect(editor.page.get_by_role("button", name="Download all")).to_be_visible(timeout=PATIENCE)
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_released_workflow_still_means_the_same(editor, path):
+    editor.open(read(path))
+    assert_it_means(editor.export()[1], read(path.parent / "api" / path.name))
 
 
 def test_changed_settings_survive_saving_and_each_method_shows_only_its_own(editor):
-    editor.open(shipped(ON_STARTERS[0]))
+    editor.open(shipped(quickstart))
     changes = [
         ("Degrade", "task", "reverb"),
         ("Degrade", "task.decay", 0.975),
@@ -97,7 +125,7 @@ def test_changed_settings_survive_saving_and_each_method_shows_only_its_own(edit
     for change in changes:
         set_widget(editor, *change)
     saved, before = editor.export()
-    editor.open(shipped(ON_STARTERS[1]))
+    editor.open(shipped(image_quickstart))
     editor.open(saved)
     _, after = editor.export()
     assert after == before
@@ -107,7 +135,7 @@ def test_changed_settings_survive_saving_and_each_method_shows_only_its_own(edit
 
 
 def test_wiring_the_other_mediums_output_says_so(editor):
-    editor.open(shipped(ON_STARTERS[0]))
+    editor.open(shipped(quickstart))
     editor.page.evaluate(
         """() => {
             const find = (title) => app.graph.nodes.find((node) => node.title === title);
@@ -138,7 +166,7 @@ def test_saved_audio_plays_and_opens_its_workflow_when_dropped(editor, server, f
     editor.page.wait_for_function("(audio) => audio.currentTime > 0.2", arg=player.element_handle())
 
     _, saved = editor.export()
-    editor.open(shipped(ON_STARTERS[1]))
+    editor.open(shipped(image_quickstart))
     editor.drop(server.base / "output" / f"{name}_00001.{format}")
     editor.page.wait_for_function("() => app.graph.nodes.length === 2")
     assert editor.export()[1] == saved
@@ -156,6 +184,7 @@ def test_a_dropped_wav_with_no_workflow_is_still_loaded_as_audio(editor, server,
 def test_a_user_clicks_from_the_templates_to_a_workflow_and_a_help_page(editor, server):
     names = sorted(write.__name__ for write in WORKFLOWS)
     assert sorted(server.call("/workflow_templates")[PACK]) == names
+    editor.resize(*LARGE_WINDOW)
     editor.show_templates()
     for name in names:
         card = editor.page.get_by_test_id(f"template-workflow-{name}")
@@ -167,7 +196,8 @@ def test_a_user_clicks_from_the_templates_to_a_workflow_and_a_help_page(editor, 
             )
     editor.page.get_by_test_id("template-workflow-image_quickstart").click()
     expect(editor.page.get_by_role("dialog")).to_be_hidden(timeout=PATIENCE)
-    editor.fit()
+    editor.page.wait_for_function("() => app.graph.nodes.some((node) => node.title === 'Original')")
+    assert editor.layout_faults() == []
     assert editor.export()[1] == read(ROOT / "workflows/api/image_quickstart.json")
     editor.show_help("GeodesicPixelModelLoader")
     page = (ROOT / "web/docs/GeodesicPixelModelLoader.md").read_text("utf-8")

@@ -1,4 +1,4 @@
-"""Write workflows/*.json, their thumbnails, and workflows/api/*.json."""
+"""Write workflows/*.json, their thumbnails, workflows/api/*.json and the README's screenshot."""
 
 import inspect
 import io
@@ -6,22 +6,23 @@ import json
 import sys
 import tempfile
 import uuid
+from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
+from PIL import Image, ImageOps
 
-from ..editor import editing
+from ..editor import Editor, editing, script
 from ..graph import Graph
 from ..server import ROOT, running
-from .catalogue import ON_STARTERS, WORKFLOWS, quickstart
+from .catalogue import DOWNLOADS, OFFLINE, WORKFLOWS, restore_my_recording
 
 FOLDER = ROOT / "workflows"
-FOR_THUMBNAILS = {
-    "Comfy.Minimap.Visible": False,
-    "Comfy.Graph.CanvasInfo": False,
-    "LiteGraph.Canvas.MinFontSizeForLOD": 0,  # Or a wide graph's nodes are drawn blank.
-}
+BUILD = script(Path(__file__).with_name("build.js"))
+WINDOW, THUMBNAIL = (1600, 900), (640, 400)
+NODES_IN_WINDOW = (180, 100, 1420, 830)
+"""Left, top, right and bottom of the part of the window that the editor fits a template into."""
 
 
 def save(path: Path, value: dict[str, Any]) -> None:
@@ -29,39 +30,46 @@ def save(path: Path, value: dict[str, Any]) -> None:
     path.write_text(json.dumps(value, indent=1, ensure_ascii=False) + "\n", "utf-8")
 
 
+def export(editor: Editor, write: Callable[[Graph], None]) -> dict[str, Any]:
+    """Build a workflow in the editor, save both of its forms, and return the editor's."""
+    write(graph := Graph())
+    paragraphs = (inspect.getdoc(write) or "").split("\n\n")
+    note = "\n\n".join(paragraph.replace("\n", " ") for paragraph in paragraphs)
+    editor.open({"nodes": [], "links": [], "version": 0.4})  # Drops the last previews.
+    editor.page.evaluate(BUILD, {**asdict(graph), "note": note, "downloads": DOWNLOADS})
+    workflow, prompt = editor.export()
+    workflow["id"] = str(uuid.uuid5(uuid.NAMESPACE_OID, write.__name__))
+    workflow["extra"].pop("ds", None)  # With no saved view, the file is fitted to any window.
+    save(FOLDER / f"{write.__name__}.json", workflow)
+    save(FOLDER / "api" / f"{write.__name__}.json", prompt)
+    return workflow
+
+
+def photograph(editor: Editor, write: Callable[[Graph], None]) -> Image.Image:
+    """Save a thumbnail of the open workflow, after a run if it needs no download."""
+    if write in OFFLINE:
+        editor.run()
+    editor.page.wait_for_timeout(1500)
+    shot = Image.open(io.BytesIO(editor.page.screenshot())).convert("RGB")
+    ImageOps.fit(shot.crop(NODES_IN_WINDOW), THUMBNAIL).save(
+        FOLDER / f"{write.__name__}.jpg", quality=80
+    )
+    if write is restore_my_recording:
+        shot.save(ROOT / "docs" / "editor.jpg", quality=85)
+    return shot
+
+
 def main(names: list[str]) -> None:
-    build = (Path(__file__).parent / "build.js").read_text().partition("\n")[2].rstrip(";\n")
     with (
         tempfile.TemporaryDirectory() as base,
         running(Path(base)) as server,
-        editing(server, FOR_THUMBNAILS) as editor,
+        editing(server) as editor,
     ):
+        editor.resize(*WINDOW)
         for write in (w for w in WORKFLOWS if not names or w.__name__ in names):
-            name, graph = write.__name__, Graph()
-            write(graph)
-            paragraphs = (inspect.getdoc(write) or "").split("\n\n")
-            note = "\n\n".join(paragraph.replace("\n", " ") for paragraph in paragraphs)
-            editor.open({"nodes": [], "links": [], "version": 0.4})  # Drops the last previews.
-            editor.page.evaluate(
-                build, {"nodes": graph.nodes, "groups": graph.groups, "note": note}
-            )
-            editor.fit()
-            workflow, prompt = editor.export()
-            save(
-                FOLDER / f"{name}.json",
-                {**workflow, "id": str(uuid.uuid5(uuid.NAMESPACE_OID, name))},
-            )
-            save(FOLDER / "api" / f"{name}.json", prompt)
-            if write in ON_STARTERS:
-                editor.run()
-                editor.fit()
-            shot = Image.open(io.BytesIO(editor.page.screenshot())).convert("RGB")
-            shot.crop((60, 100, 1920, 900)).resize((930, 400)).save(
-                FOLDER / f"{name}.jpg", quality=80
-            )
-            if write is quickstart:
-                shot.save(ROOT / "docs" / "editor.jpg", quality=85)
-            print(name, flush=True)
+            editor.open_template(export(editor, write))
+            photograph(editor, write)
+            print(write.__name__, *editor.layout_faults(), sep="\n  ", flush=True)
 
 
 if __name__ == "__main__":

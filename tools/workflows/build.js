@@ -1,8 +1,19 @@
-// Builds a graph in the editor: one column a group, with the note in a column of its own.
-({ nodes, groups, note }) => {
+// Builds a graph in the editor: one column a group, with the note at the top of the first.
+({ nodes, groups, folded, note, downloads }) => {
   const { graph } = window.app;
-  const [WIDTH, GAP, TITLE] = [340, 24, LiteGraph.NODE_TITLE_HEIGHT];
-  const HEIGHTS = { GeodesicCompare: 270, PreviewImage: 270, SaveImage: 400, LoadImage: 340, PreviewAny: 170, GuidedSampler: 630, GeodesicSaveAudio: 240 };
+  const [GAP, MARGIN, HEADING, TITLE] = [14, 8, 46, LiteGraph.NODE_TITLE_HEIGHT];
+  const [NOTE_LINE, NOTE_LETTER] = [19, 7.2];
+  // The room that a node needs for what a run puts on it, by the width of its column.
+  const HEIGHTS = {
+    GeodesicCompare: (width) => 70 + 0.85 * width,
+    GeodesicSaveAudio: () => 240,
+    GuidedSampler: () => 700,
+    LoadImage: (width) => 130 + width,
+    PreviewAny: () => 280,
+    PreviewImage: () => 290,
+    SaveImage: (width) => 80 + width,
+    CLIPTextEncode: () => 100,
+  };
   const create = (kind) => {
     const node = LiteGraph.createNode(kind);
     graph.add(node);
@@ -19,27 +30,32 @@
     }
     const control = node.widgets?.find((widget) => widget.name === "control_after_generate");
     if (control) control.value = "fixed";
-  }
-
-  let left = 0;
-  for (const [title, ids] of Object.entries(groups)) {
-    const width = ids.some((id) => made[id].type === "GeodesicCompare") ? 620 : WIDTH;
-    let top = 3 * GAP;
-    for (const node of ids.map((id) => made[id])) {
-      node.pos = [left + GAP, top + TITLE];
-      node.setSize([width, Math.max(node.computeSize()[1], HEIGHTS[node.type] ?? 0)]);
-      top += TITLE + node.size[1] + GAP;
-    }
-    const group = new LiteGraph.LGraphGroup(title);
-    graph.add(group);
-    group.pos = [left, 0];
-    group.size = [width + 2 * GAP, top];
-    left += width + 3 * GAP;
+    const models = downloads.filter(({ name }) => Object.values(inputs).includes(name));
+    if (models.length) node.properties.models = models;
+    if (folded.includes(id)) node.flags.collapsed = true;
   }
 
   const text = create("MarkdownNote");
   text.title = "Read me";
   text.widgets[0].value = note;
-  text.pos = [0, -150];
-  text.setSize([2 * WIDTH + 5 * GAP, 120]);
+  HEIGHTS.MarkdownNote = (width) => {
+    const lines = note.split("\n").map((line) => Math.ceil((NOTE_LETTER * line.length) / (width - 40)) || 1);
+    return 40 + NOTE_LINE * lines.reduce((sum, count) => sum + count);
+  };
+
+  let left = 0;
+  for (const { title, width, ids } of groups) {
+    let top = HEADING;
+    for (const node of [...(left ? [] : [text]), ...ids.map((id) => made[id])]) {
+      const least = node.collapsed ? 0 : (HEIGHTS[node.type]?.(width) ?? 0);
+      node.pos = [left + MARGIN, top + TITLE];
+      node.setSize([width, Math.ceil(Math.max(node.computeSize()[1], least))]);
+      top += TITLE + (node.collapsed ? 0 : node.size[1]) + GAP;
+    }
+    const group = new LiteGraph.LGraphGroup(title);
+    graph.add(group);
+    group.pos = [left, 0];
+    group.size = [width + 2 * MARGIN, top];
+    left += width + 2 * MARGIN + GAP;
+  }
 };

@@ -1,11 +1,33 @@
-"""Every shipped workflow. Each function's docstring is the note that its users read."""
+"""Every shipped workflow. Each function's docstring is the note that its users read.
 
-from collections.abc import Callable
+The editor fits a template into three quarters of its window, and draws no text below a zoom of
+8/14. In a window of 1440×800, that leaves 1870×1030 for the nodes.
+"""
+
 from typing import Any
 
 from ..graph import Graph, Node
 
 Wires = dict[str, Any]
+
+WORN_RECORDING = "geodesic_worn_recording.flac"
+SCRATCHED_PHOTO = "geodesic_scratched_photo.png"
+STYLE = "geodesic_style.png"
+
+STABLE_DIFFUSION = "v1-5-pruned-emaonly-fp16.safetensors"
+STABLE_AUDIO = "stable-audio-open-1.0.safetensors"
+T5 = "t5-base.safetensors"
+DOWNLOADS = [
+    {"name": file, "url": f"https://huggingface.co/{repo}/resolve/main/{file}", "directory": folder}
+    for file, repo, folder in (
+        (STABLE_DIFFUSION, "Comfy-Org/stable-diffusion-v1-5-archive", "checkpoints"),
+        (STABLE_AUDIO, "Comfy-Org/stable-audio-open-1.0_repackaged", "checkpoints"),
+        (T5, "ComfyUI-Wiki/t5-base", "text_encoders"),
+    )
+]
+"""What the editor offers where a file is missing. The audio ones are its own template's."""
+
+PAPER_CLIP = "5 s, mono, 16 kHz"
 
 
 def _music_model(graph: Graph, model: str = "cvssp/audioldm2-music") -> Wires:
@@ -13,52 +35,96 @@ def _music_model(graph: Graph, model: str = "cvssp/audioldm2-music") -> Wires:
     return {"model": loader, "vae": loader.out(2)}
 
 
-def _pixel_starter(graph: Graph) -> Wires:
-    loader = graph.add("GeodesicPixelModelLoader", model="starter")
-    return {"model": loader, "vae": loader.out(1)}
-
-
-def _checkpoint(
-    graph: Graph, file: str, clip: Node | None, positive: str, negative: str
-) -> tuple[Wires, Wires]:
+def _checkpoint(graph: Graph, file: str) -> Wires:
     loader = graph.add("CheckpointLoaderSimple", ckpt_name=file)
-    prompts = {
-        name: graph.add("CLIPTextEncode", name.title(), clip=clip or loader.out(1), text=text)
+    return {"model": loader, "vae": loader.out(2)}
+
+
+def _prompts(graph: Graph, clip: Any, positive: str, negative: str) -> Wires:
+    return {
+        name: graph.add("CLIPTextEncode", name.title(), clip=clip, text=text)
         for name, text in (("positive", positive), ("negative", negative))
     }
-    return {"model": loader, "vae": loader.out(2)}, prompts
 
 
-def _stable_diffusion(graph: Graph, prompt: str) -> tuple[Wires, Wires]:
-    return _checkpoint(
-        graph, "v1-5-pruned-emaonly-fp16.safetensors", None, prompt, "text, watermark"
+def _photo_model(graph: Graph, prompt: str) -> Wires:
+    model = _checkpoint(graph, STABLE_DIFFUSION)
+    return model | _prompts(graph, model["model"].out(1), prompt, "text, watermark")
+
+
+def _save_audio(graph: Graph, audio: Any, title: str = "Restored") -> None:
+    graph.add("GeodesicSaveAudio", title, audio=audio, filename_prefix=f"audio/{title.lower()}")
+
+
+def _repair(graph: Graph, task: str, model: Wires) -> None:
+    graph.group("Describe", 620)
+    audio = graph.add("LoadAudio", audio=WORN_RECORDING)
+    measurement = graph.add("DescribeDamage", source=audio, task=task)
+    graph.group("Restore")
+    sampler = graph.add(
+        "GuidedSampler", **model, loss=graph.add("TaskLoss", measurement=measurement)
     )
-
-
-def _audio_results(graph: Graph, sampler: Node, measurement: Node, **clean: Node) -> None:
-    graph.group("Result")
-    graph.add("GeodesicSaveAudio", "Restored", audio=sampler, filename_prefix="audio/restored")
+    graph.group("Result", 400)
+    _save_audio(graph, sampler)
     graph.add("PreviewAny", "Report", source=sampler.out(2))
-    graph.group("Look")
-    graph.add("GeodesicCompare", measurement=measurement, restored=sampler, **clean)
+
+
+def _experiment(graph: Graph, clean: Node, model: Wires, **settings: Any) -> None:
+    graph.group("Damage")
+    measurement = graph.add("Degrade", source=clean, task="gaps")
+    _save_audio(graph, measurement.out(1), "Damaged")
+    loss = graph.add("TaskLoss", measurement=measurement)
+    graph.group("Restore")
+    sampler = graph.add("GuidedSampler", **model, loss=loss, **settings)
+    graph.group("Result", 340)
+    _save_audio(graph, sampler)
+    graph.add("PreviewAny", "Report", source=sampler.out(2))
+    graph.group("Look", 440)
+    graph.add("GeodesicCompare", measurement=measurement, restored=sampler, clean=clean)
     graph.add("PreviewImage", "Loss curve", images=sampler.out(3))
 
 
-def _image_results(graph: Graph, sampler: Node) -> None:
-    graph.group("Result")
-    graph.add("SaveImage", "Restored", images=sampler.out(1), filename_prefix="restored")
-    graph.add("PreviewAny", "Report", source=sampler.out(2))
+def _photo_repair(graph: Graph, photo: Node, model: Wires) -> None:
+    graph.group("Restore", 400)
+    restored = graph.add("GeodesicRestoreImage", image=photo, mask=photo.out(1), **model)
+    graph.group("Save", 400)
+    graph.add("SaveImage", "Restored", images=restored, filename_prefix="restored")
 
 
-def _repair(graph: Graph, task: str, load: Callable[[Graph], Wires] = _music_model) -> None:
+def restore_my_recording(graph: Graph) -> None:
+    """Drop your recording on Load Audio and press Run, or try the worn example first. Nothing is
+    downloaded.
+
+    Restore Audio finds the damage, marks it and repairs it. Drag on its waveform to mark more.
+    """
     graph.group("Load")
-    audio, model = graph.add("LoadAudio", audio="song.flac"), load(graph)
-    graph.group("Describe")
-    measurement = graph.add("DescribeDamage", source=audio, task=task)
-    graph.add("PreviewAny", "Found", source=measurement.out(1))
-    loss = graph.add("TaskLoss", measurement=measurement)
-    graph.group("Restore")
-    _audio_results(graph, graph.add("GuidedSampler", **model, loss=loss), measurement)
+    audio = graph.add("LoadAudio", audio=WORN_RECORDING)
+    graph.group("Restore", 760)
+    restored = graph.add("GeodesicRestoreAudio", audio=audio)
+    graph.group("Save")
+    _save_audio(graph, restored)
+
+
+def restore_photo(graph: Graph) -> None:
+    """Drop your photo on Load Image, paint over its scratches in the Mask Editor, and press Run.
+    Unpainted pixels come back unchanged. The example is painted already.
+
+    Nothing is downloaded. For large holes, open restore_photo_with_model.
+    """
+    graph.group("Load", 400)
+    _photo_repair(graph, graph.add("LoadImage", image=SCRATCHED_PHOTO), {})
+
+
+def restore_photo_with_model(graph: Graph) -> None:
+    """Drop your photo on Load Image, paint over what is lost in the Mask Editor, and press Run.
+
+    ComfyUI offers to download SD 1.5 (2 GB) if it is missing. Any SD 1.5, SDXL or Flux model will
+    do. restore_photo needs none.
+    """
+    graph.group("Load", 400)
+    photo = graph.add("LoadImage", image=SCRATCHED_PHOTO)
+    graph.group("Model")
+    _photo_repair(graph, photo, _photo_model(graph, "a photograph"))
 
 
 def quickstart(graph: Graph) -> None:
@@ -68,135 +134,136 @@ def quickstart(graph: Graph) -> None:
     repair_dropouts.
     """
     graph.group("Load")
-    clean, model = graph.add("GeodesicExampleAudio"), _music_model(graph, "starter")
-    graph.group("Damage")
-    measurement = graph.add("Degrade", source=clean, task="gaps")
-    graph.add(
-        "GeodesicSaveAudio", "Damaged", audio=measurement.out(1), filename_prefix="audio/damaged"
-    )
-    loss = graph.add("TaskLoss", measurement=measurement)
-    graph.group("Restore")
-    _audio_results(graph, graph.add("GuidedSampler", **model, loss=loss), measurement, clean=clean)
+    _experiment(graph, graph.add("GeodesicExampleAudio"), _music_model(graph, "starter"))
+
+
+def dgg_as_published(graph: Graph) -> None:
+    """Diffusion Geodesic Guidance on AudioLDM2, with the paper's clip length, gap and settings: 500
+    steps from noise, with the loss on the waveform. The whole clip is made anew.
+
+    The first run downloads AudioLDM2 (4.5 GB, non-commercial). It wants a graphics card.
+    """
+    graph.group("Load")
+    clean = graph.add("GeodesicExampleAudio", clip=PAPER_CLIP)
+    _experiment(graph, clean, _music_model(graph), recipe="paper", method="dgg")
 
 
 def image_quickstart(graph: Graph) -> None:
     """Shrinks the example photo four times, adds noise, and restores it. Nothing is downloaded.
 
-    Try the other picture tasks in Degrade. For real work open restore_photo.
+    Try the other picture tasks in Degrade. For your own photo, open restore_photo.
     """
     graph.group("Load")
-    clean, model = graph.add("GeodesicExampleImage"), _pixel_starter(graph)
+    clean = graph.add("GeodesicExampleImage")
+    loader = graph.add("GeodesicPixelModelLoader", model="starter")
+    graph.add("PreviewImage", "Original", images=clean)
     graph.group("Damage")
     measurement = graph.add("Degrade", source=clean, task="image super-resolution", noise=0.025)
-    graph.add("PreviewImage", "Damaged", images=measurement.out(2))
     loss = graph.add("TaskLoss", measurement=measurement)
+    size = {"upscale_method": "nearest-exact", "width": 256, "height": 256}
+    enlarged = graph.fold(graph.add("ImageScale", "Enlarge", image=measurement.out(2), **size))
+    graph.add("PreviewImage", "Damaged", images=enlarged)
     graph.group("Restore")
-    _image_results(graph, graph.add("GuidedSampler", **model, loss=loss))
+    sampler = graph.add("GuidedSampler", model=loader, vae=loader.out(1), loss=loss)
+    graph.group("Result", 340)
+    graph.add("PreviewAny", "Report", source=sampler.out(2))
+    graph.add("SaveImage", "Restored", images=sampler.out(1), filename_prefix="restored")
 
 
 def repair_dropouts(graph: Graph) -> None:
-    """Load your song and press Run. Dropouts are found and filled; all else stays as it is.
+    """Drop your song on Load Audio and press Run. Dropouts are found and filled, and all else stays
+    as it is. To mark one yourself, drag on the waveform.
 
-    To say where they are, type ranges such as 1:02.5 - 1:03 into Describe Damage. The first run
-    downloads AudioLDM2 (4.5 GB, non-commercial); the model starter needs no download.
+    A long gap downloads AudioLDM2 (4.5 GB, non-commercial). The model starter needs no download.
     """
-    _repair(graph, "gaps")
-
-
-def extend_bandwidth(graph: Graph) -> None:
-    """Load a muffled recording and press Run. The cutoff is found, and the band below it is kept.
-
-    AudioLDM2 (4.5 GB on first use, non-commercial) stops at 8 kHz. For a cutoff above that, open
-    full_band_repair.
-    """
-    _repair(graph, "bandwidth")
+    graph.group("Model")
+    _repair(graph, "gaps", _music_model(graph))
 
 
 def remove_reverb(graph: Graph) -> None:
-    """Load a reverberant recording and press Run. AudioLDM2 runs only if you set keep to model.
+    """Drop a reverberant recording on Load Audio and press Run. No model is needed.
 
     With the room's impulse response, wired from a second Load Audio to room, most of the reverb
-    goes. Without it only the room's colouring is reduced, and dry audio is left alone.
+    goes. Without it only the room's colouring is reduced. Dry audio, such as the example, is left
+    alone.
     """
-    _repair(graph, "reverb")
+    graph.group("Read me")
+    _repair(graph, "reverb", {})
 
 
 def full_band_repair(graph: Graph) -> None:
-    """Extends a recording up to 20 kHz, in stereo, with Stable Audio Open.
+    """Extends a recording up to 20 kHz, in stereo, with Stable Audio Open. Describe the music in
+    Positive.
 
-    It needs that checkpoint and t5-base, as ComfyUI's own Stable Audio template does. ACE-Step's
-    loaders and text nodes can take their place. Describe the music in the positive prompt.
+    ComfyUI offers to download that checkpoint and t5-base if they are missing. ACE-Step's loaders
+    and text nodes can take their place.
     """
-
-    def load(graph: Graph) -> Wires:
-        clip = graph.add("CLIPLoader", clip_name="t5-base.safetensors", type="stable_audio")
-        model, prompts = _checkpoint(graph, "stable-audio-open-1.0.safetensors", clip, "music", "")
-        return model | prompts
-
-    _repair(graph, "bandwidth", load)
+    graph.group("Model", 340)
+    model = _checkpoint(graph, STABLE_AUDIO)
+    clip = graph.add("CLIPLoader", clip_name=T5, type="stable_audio")
+    _repair(graph, "bandwidth", model | _prompts(graph, clip, "music", ""))
 
 
 def paper_tasks(graph: Graph) -> None:
-    """The DGG paper's four tasks on the example, each scored against the clean audio.
+    """The DGG paper's four tasks on a clip like its own, each scored against the clean audio.
+    Nothing is downloaded.
 
-    Set recipe to paper for the authors' own settings, which are many times slower.
+    The dot beside a title unfolds a node. Guided Sampler's recipe paper has the authors' settings,
+    which are many times slower: see dgg_as_published.
     """
-    graph.group("Load")
-    clean, model = graph.add("GeodesicExampleAudio"), _music_model(graph, "starter")
+    graph.group("Load", 280)
+    clean, model = (
+        graph.add("GeodesicExampleAudio", clip=PAPER_CLIP),
+        _music_model(graph, "starter"),
+    )
+    graph.add("PreviewAudio", "Clean", audio=clean)
     for task in ("gaps", "audio super-resolution", "reverb", "phase"):
-        graph.group(task.capitalize())
+        graph.group(task.capitalize(), 350)
         measurement = graph.add("Degrade", source=clean, task=task)
-        sampler = graph.add(
-            "GuidedSampler", **model, loss=graph.add("TaskLoss", measurement=measurement)
-        )
-        graph.add("PreviewAudio", audio=sampler)
+        loss = graph.fold(graph.add("TaskLoss", measurement=measurement))
+        sampler = graph.fold(graph.add("GuidedSampler", **model, loss=loss))
         graph.add("GeodesicCompare", measurement=measurement, restored=sampler, clean=clean)
+        graph.add("PreviewAudio", "Damaged", audio=measurement.out(1))
+        graph.add("PreviewAudio", "Restored", audio=sampler)
 
 
 def methods_side_by_side(graph: Graph) -> None:
-    """One gap, filled by each method of the DGG paper from the same seed. DITTO takes longest."""
-    graph.group("Load and damage")
+    """One gap, filled by each method of the DGG paper from the same seed. DITTO takes longest.
+
+    The dot beside a title unfolds a node.
+    """
+    graph.group("Load and damage", 280)
     clean, model = graph.add("GeodesicExampleAudio"), _music_model(graph, "starter")
     measurement = graph.add("Degrade", source=clean, task="gaps")
-    loss = graph.add("TaskLoss", measurement=measurement)
+    loss = graph.fold(graph.add("TaskLoss", measurement=measurement))
+    graph.add("PreviewAudio", "Damaged", audio=measurement.out(1))
     for method in ("dgg", "dps", "mpgd", "ditto"):
-        graph.group(method.upper())
-        sampler = graph.add("GuidedSampler", **model, loss=loss, method=method)
-        graph.add("PreviewAudio", audio=sampler)
+        graph.group(method.upper(), 350)
+        sampler = graph.fold(graph.add("GuidedSampler", **model, loss=loss, method=method))
+        graph.add("PreviewAudio", "Restored", audio=sampler)
         graph.add("GeodesicCompare", measurement=measurement, restored=sampler, clean=clean)
-
-
-def restore_photo(graph: Graph) -> None:
-    """Load a photo, open its Mask Editor, paint over the scratches, and press Run.
-
-    Unpainted pixels come back unchanged. Describe Damage also deblurs, enlarges and colourises, and
-    several can be chained. For those tasks the mask is the photo's transparency, so a cut-out stays
-    one. Any SD 1.5, SDXL or Flux model will do.
-    """
-    graph.group("Load")
-    photo = graph.add("LoadImage", image="photo.png")
-    model, prompts = _stable_diffusion(graph, "a photograph")
-    graph.group("Describe")
-    measurement = graph.add("DescribeDamage", source=photo, task="inpainting", mask=photo.out(1))
-    loss = graph.add("TaskLoss", measurement=measurement)
-    graph.group("Restore")
-    _image_results(graph, graph.add("GuidedSampler", **model, **prompts, loss=loss))
+        graph.add("PreviewImage", "Loss curve", images=sampler.out(3))
 
 
 def style_guided(graph: Graph) -> None:
-    """Text to image, in the style of a reference picture. The first run downloads VGG-16 (0.5 GB).
+    """Text to image, in the style and shape of a reference picture. Strength sets how hard the
+    style pulls.
 
-    Strength sets how hard the style pulls. The picture takes the reference's shape.
+    ComfyUI offers to download SD 1.5 (2 GB) if it is missing. The first run downloads VGG-16
+    (0.5 GB).
     """
-    graph.group("Load")
-    reference = graph.add("LoadImage", "Style", image="photo.png")
-    model, prompts = _stable_diffusion(graph, "a lighthouse on a cliff")
-    graph.group("Describe")
+    graph.group("Model", 340)
+    model = _photo_model(graph, "a lighthouse on a cliff")
+    graph.group("Style")
+    reference = graph.add("LoadImage", "Style", image=STYLE)
     loss = graph.add(
         "TaskLoss", measurement=graph.add("DescribeDamage", source=reference, task="style")
     )
     graph.group("Generate")
-    _image_results(graph, graph.add("GuidedSampler", **model, **prompts, loss=loss, cfg=7.5))
+    sampler = graph.add("GuidedSampler", **model, loss=loss, cfg=7.5)
+    graph.group("Result", 400)
+    graph.add("SaveImage", "Generated", images=sampler.out(1), filename_prefix="styled")
+    graph.add("PreviewAny", "Report", source=sampler.out(2))
 
 
 def stock_ksampler(graph: Graph) -> None:
@@ -209,23 +276,32 @@ def stock_ksampler(graph: Graph) -> None:
     clean, model = graph.add("GeodesicExampleAudio"), _music_model(graph, "starter")
     text = graph.add("CLIPTextEncode", clip=model["model"].out(1), text="")
     graph.group("Damage")
-    loss = graph.add("TaskLoss", measurement=graph.add("Degrade", source=clean, task="gaps"))
+    measurement = graph.add("Degrade", source=clean, task="gaps")
+    graph.add("PreviewAudio", "Damaged", audio=measurement.out(1))
+    loss = graph.add("TaskLoss", measurement=measurement)
     graph.group("Guide")
     guided = graph.add("ApplyGuidance", **model, loss=loss)
     latent = graph.add("GeodesicMatchingLatent", **model, loss=loss)
     graph.group("Sample")
     settings = {"positive": text, "negative": text, "steps": 30, "cfg": 1.0, "denoise": 0.5}
     samples = graph.add("KSampler", model=guided, latent_image=latent, **settings)
-    graph.add("PreviewAudio", audio=graph.add("VAEDecodeAudio", samples=samples, vae=model["vae"]))
+    decoded = graph.add("VAEDecodeAudio", samples=samples, vae=model["vae"])
+    graph.add("PreviewAudio", "Restored", audio=decoded)
 
 
-ON_STARTERS = (quickstart, image_quickstart, paper_tasks, methods_side_by_side, stock_ksampler)
-WORKFLOWS = (
-    *ON_STARTERS,
-    repair_dropouts,
-    extend_bandwidth,
-    remove_reverb,
-    full_band_repair,
+OFFLINE = (
+    restore_my_recording,
     restore_photo,
-    style_guided,
+    quickstart,
+    image_quickstart,
+    paper_tasks,
+    methods_side_by_side,
+    stock_ksampler,
+    remove_reverb,
 )
+"""These run as they open, and download nothing."""
+ON_AUDIOLDM2 = (dgg_as_published, repair_dropouts)
+"""These run as they open, and their loader downloads its model."""
+ON_CHECKPOINTS = (restore_photo_with_model, full_band_repair, style_guided)
+"""For these, the editor offers the `DOWNLOADS`."""
+WORKFLOWS = (*OFFLINE, *ON_AUDIOLDM2, *ON_CHECKPOINTS)
