@@ -60,6 +60,7 @@ def loss_curves(curves: Sequence[Sequence[float]], method: str, tasks: str) -> T
         title += "\nEach line is one window or tile"
     axes.set(xlabel="guided pass", ylabel="loss")
     axes.set_title(title, wrap=True)
+    axes.locator_params(axis="x", integer=True)
     axes.set_ylim(bottom=0)
     return _pixels(figure)
 
@@ -101,7 +102,7 @@ def spectrograms(panels: Mapping[str, Recording], damaged: Sequence[Span]) -> Te
         ticks = [f for f in (1000, 4000, 16_000) if f < hertz[-1]]
         axes.set_yticks(np.interp(ticks, hertz, range(BANDS)), [f"{f / 1000:g}" for f in ticks])
         axes.set(ylabel="kHz")
-        axes.set_title(title, fontsize=10, wrap=True)
+        axes.set_title(title, fontsize=9, wrap=True)
     rows[-1].set(xlabel="seconds")
     return _pixels(figure)
 

@@ -101,11 +101,22 @@ class GuidedSampler(io.ComfyNode):
         model = WiredModel.of(cls, inputs, cfg)
         choices = choices_of(**without_model(inputs), is_prompted=model.is_prompted)
         done = model.restore(loss, choices)
-        curve = plots.loss_curves([curve for item in done for curve in item.curves])
+        curves, method = [curve for item in done for curve in item.curves], _method(loss, choices)
+        curve = plots.loss_curves(curves, method, plots.tasks_of(loss[0][0].measurement))
         report = join_reports([item.report for item in done])
-        media = media_outputs([item.result for item in done])
-        outputs = *media, report, curve.movedim(0, -1)[None], _removed(loss, done)
+        audio, image = media_outputs([item.result for item in done])
+        if isinstance(audio, dict):
+            audio[plots.METHOD] = method if curves else "signal processing"
+        plot = curve.movedim(0, -1)[None]
+        outputs = audio, image, report, plot, _removed(loss, done)
         return io.NodeOutput(*outputs, ui={"geodesic_report": [report]})
+
+
+def _method(loss: Loss, choices: Choices) -> str:
+    """The name of the method that samples, as its paper spells it."""
+    is_audio = isinstance(loss[0][0], Term)
+    recipe = choices.for_music() if is_audio else choices.for_images(by_network=False)
+    return type(recipe.method).__name__
 
 
 def _removed(loss: Loss, done: list[Restoration[Any]]) -> Any:

@@ -46,13 +46,13 @@ class Editor:
     def open(self, workflow: dict[str, Any]) -> None:
         self.page.evaluate("async (workflow) => { await app.loadGraphData(workflow); }", workflow)
 
-    def open_template(self, workflow: dict[str, Any]) -> None:
+    def open_template(self, workflow: dict[str, Any], name: str | None = None) -> None:
         """As the Templates dialog does, which fits the nodes to the window, not a saved view."""
         self.page.evaluate(
-            """async (workflow) => {
-                await app.loadGraphData(workflow, true, true, null, { openSource: "template" });
+            """async ([workflow, name]) => {
+                await app.loadGraphData(workflow, true, true, name, { openSource: "template" });
             }""",
-            workflow,
+            [workflow, name],
         )
 
     def resize(self, width: int, height: int) -> None:

@@ -34,7 +34,8 @@ def export(editor: Editor, write: Callable[[Graph], None]) -> dict[str, Any]:
     """Build a workflow in the editor, save both of its forms, and return the editor's."""
     write(graph := Graph())
     paragraphs = (inspect.getdoc(write) or "").split("\n\n")
-    note = "\n\n".join(paragraph.replace("\n", " ") for paragraph in paragraphs)
+    # A note's plain text is smaller than a node's, so these are set as headings.
+    note = "\n\n".join("### " + paragraph.replace("\n", " ") for paragraph in paragraphs)
     editor.open({"nodes": [], "links": [], "version": 0.4})  # Drops the last previews.
     editor.page.evaluate(BUILD, {**asdict(graph), "note": note, "downloads": DOWNLOADS})
     workflow, prompt = editor.export()
@@ -67,7 +68,7 @@ def main(names: list[str]) -> None:
     ):
         editor.resize(*WINDOW)
         for write in (w for w in WORKFLOWS if not names or w.__name__ in names):
-            editor.open_template(export(editor, write))
+            editor.open_template(export(editor, write), write.__name__)
             photograph(editor, write)
             print(write.__name__, *editor.layout_faults(), sep="\n  ", flush=True)
 

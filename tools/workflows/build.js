@@ -1,17 +1,17 @@
 // Builds a graph in the editor: one column a group, with the note at the top of the first.
 ({ nodes, groups, folded, note, downloads }) => {
   const { graph } = window.app;
-  const [GAP, MARGIN, HEADING, TITLE] = [14, 8, 46, LiteGraph.NODE_TITLE_HEIGHT];
-  const [NOTE_LINE, NOTE_LETTER] = [19, 7.2];
+  const [GAP, BADGE, MARGIN, HEADING, TITLE] = [12, 12, 10, 44, LiteGraph.NODE_TITLE_HEIGHT];
+  const [NOTE_LINE, NOTE_LETTER] = [15, 7];
   // The room that a node needs for what a run puts on it, by the width of its column.
   const HEIGHTS = {
     GeodesicCompare: (width) => 70 + 0.85 * width,
     GeodesicSaveAudio: () => 240,
-    GuidedSampler: () => 700,
+    GuidedSampler: () => 650,
     LoadImage: (width) => 130 + width,
     PreviewAny: () => 280,
     PreviewImage: () => 290,
-    SaveImage: (width) => 80 + width,
+    SaveImage: (width) => 50 + width,
     CLIPTextEncode: () => 100,
   };
   const create = (kind) => {
@@ -39,16 +39,21 @@
   text.title = "Read me";
   text.widgets[0].value = note;
   HEIGHTS.MarkdownNote = (width) => {
-    const lines = note.split("\n").map((line) => Math.ceil((NOTE_LETTER * line.length) / (width - 40)) || 1);
-    return 40 + NOTE_LINE * lines.reduce((sum, count) => sum + count);
+    const lines = note.split("\n").map((line) => Math.ceil((NOTE_LETTER * line.length) / (width - 30)) || 1);
+    return 30 + NOTE_LINE * lines.reduce((sum, count) => sum + count);
   };
 
   let left = 0;
   for (const { title, width, ids } of groups) {
-    let top = HEADING;
+    let [top, last] = [HEADING, null];
     for (const node of [...(left ? [] : [text]), ...ids.map((id) => made[id])]) {
+      const isBeside = node.collapsed && last?.collapsed;
+      last = node;
+      if (isBeside) top -= BADGE + TITLE + GAP;
+      // The editor draws a pack's name above each of its nodes.
+      if (node.constructor.nodeData?.python_module.startsWith("custom_nodes")) top += BADGE;
       const least = node.collapsed ? 0 : (HEIGHTS[node.type]?.(width) ?? 0);
-      node.pos = [left + MARGIN, top + TITLE];
+      node.pos = [left + MARGIN + (isBeside ? width / 2 : 0), top + TITLE];
       node.setSize([width, Math.ceil(Math.max(node.computeSize()[1], least))]);
       top += TITLE + (node.collapsed ? 0 : node.size[1]) + GAP;
     }

@@ -76,12 +76,12 @@ def _experiment(graph: Graph, clean: Node, model: Wires, **settings: Any) -> Non
     loss = graph.add("TaskLoss", measurement=measurement)
     graph.group("Restore")
     sampler = graph.add("GuidedSampler", **model, loss=loss, **settings)
-    graph.group("Result", 340)
-    _save_audio(graph, sampler)
-    graph.add("PreviewAny", "Report", source=sampler.out(2))
     graph.group("Look", 440)
     graph.add("GeodesicCompare", measurement=measurement, restored=sampler, clean=clean)
     graph.add("PreviewImage", "Loss curve", images=sampler.out(3))
+    graph.group("Result", 360)
+    _save_audio(graph, sampler)
+    graph.add("PreviewAny", "Report", source=sampler.out(2))
 
 
 def _photo_repair(graph: Graph, photo: Node, model: Wires) -> None:
@@ -165,16 +165,17 @@ def image_quickstart(graph: Graph) -> None:
     graph.add("PreviewImage", "Damaged", images=enlarged)
     graph.group("Restore")
     sampler = graph.add("GuidedSampler", model=loader, vae=loader.out(1), loss=loss)
-    graph.group("Result", 340)
-    graph.add("PreviewAny", "Report", source=sampler.out(2))
+    graph.group("Result")
     graph.add("SaveImage", "Restored", images=sampler.out(1), filename_prefix="restored")
+    graph.group("Report")
+    graph.add("PreviewAny", "Report", source=sampler.out(2))
 
 
 def repair_dropouts(graph: Graph) -> None:
     """Drop your song on Load Audio and press Run. Dropouts are found and filled, and all else stays
     as it is. To mark one yourself, drag on the waveform.
 
-    A long gap downloads AudioLDM2 (4.5 GB, non-commercial). The model starter needs no download.
+    The first run downloads AudioLDM2 (4.5 GB, non-commercial). restore_my_recording needs no model.
     """
     graph.group("Model")
     _repair(graph, "gaps", _music_model(graph))
@@ -208,14 +209,12 @@ def paper_tasks(graph: Graph) -> None:
     """The DGG paper's four tasks on a clip like its own, each scored against the clean audio.
     Nothing is downloaded.
 
-    The dot beside a title unfolds a node. Guided Sampler's recipe paper has the authors' settings,
-    which are many times slower: see dgg_as_published.
+    The dot beside a title unfolds a node. For the authors' own settings, which are many times
+    slower, open dgg_as_published.
     """
     graph.group("Load", 280)
-    clean, model = (
-        graph.add("GeodesicExampleAudio", clip=PAPER_CLIP),
-        _music_model(graph, "starter"),
-    )
+    clean = graph.add("GeodesicExampleAudio", clip=PAPER_CLIP)
+    model = _music_model(graph, "starter")
     graph.add("PreviewAudio", "Clean", audio=clean)
     for task in ("gaps", "audio super-resolution", "reverb", "phase"):
         graph.group(task.capitalize(), 350)
@@ -242,7 +241,6 @@ def methods_side_by_side(graph: Graph) -> None:
         sampler = graph.fold(graph.add("GuidedSampler", **model, loss=loss, method=method))
         graph.add("PreviewAudio", "Restored", audio=sampler)
         graph.add("GeodesicCompare", measurement=measurement, restored=sampler, clean=clean)
-        graph.add("PreviewImage", "Loss curve", images=sampler.out(3))
 
 
 def style_guided(graph: Graph) -> None:
