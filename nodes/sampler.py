@@ -6,7 +6,7 @@ from typing import Any, get_args
 from comfy_api.latest import io
 
 from ..audio.guide.losses import Term
-from ..restore.recipes import MOST_STEPS, Keep, Render
+from ..restore.recipes import MOST_STEPS, Choices, Keep, Render
 from ..restore.sampling import Restoration
 from . import plots
 from .methods import choices_of, method_inputs
