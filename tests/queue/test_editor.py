@@ -26,6 +26,14 @@ RELEASED = sorted((ROOT / "tests/data/workflows").glob("*/*.json"))
 PATIENCE = 30_000
 """Milliseconds that the page may take to show something."""
 SMALL_WINDOW, LARGE_WINDOW = (1440, 800), (1600, 900)
+REPORTED = {
+    "restore_my_recording": ("2 gaps", "clicks, typically", "Hum at 50"),
+    "restore_photo": ("Repaired without a model",),
+    "dgg_as_published": ("dgg, recipe paper",),
+    "repair_dropouts": ("2 gaps",),
+    "remove_reverb": ("No reverb",),
+}
+"""What a template says of its example."""
 PICTURES_ARE_SHOWN = """() => app.graph.nodes
     .every((node) => !app.nodeOutputs[node.id]?.images || node.imgs?.length)"""
 
@@ -99,6 +107,8 @@ def test_a_template_opens_readable_as_written_and_runs_or_offers_its_models(edit
         shown = run_briefly(editor)
         assert any({"audio", "images"} & output.keys() for output in shown.values())
         assert editor.layout_faults() == []
+        said = json.dumps(shown)
+        assert all(words in said for words in REPORTED.get(write.__name__, ()))
 
 
 def test_the_editor_offers_to_download_a_templates_missing_model(editor):

@@ -47,6 +47,15 @@ def test_the_quick_start_runs_twice_and_a_new_seed_reloads_nothing(server, song)
         assert 0.5 < result[:, 2 * song.rate : 3 * song.rate].std() / song.samples.std() < 2
 
 
+def test_each_of_the_papers_tasks_is_sampled_in_its_template(job):
+    job.nodes = json.loads((ROOT / "workflows/api/paper_tasks.json").read_bytes())
+    samplers = [key for key, node in job.nodes.items() if node["class_type"] == "GuidedSampler"]
+    for key in samplers:
+        job.nodes[key]["inputs"]["steps"] = 2
+    reports = job.texts(*([key, 2] for key in samplers))
+    assert ["Sampled with dgg" in report for report in reports] == [True] * 4
+
+
 @pytest.mark.parametrize("model", ["starter", "audioldm2", "musicldm"])
 def test_node_and_command_give_the_same_audio(job, song, published, tmp_path, model):
     audio = Recording(song.samples[:, :44_100], song.rate)

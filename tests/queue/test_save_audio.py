@@ -77,7 +77,6 @@ def test_a_template_keeps_a_files_bits_and_channels(server, song, subtype, chann
     prompt[ids["AudioLDM2Loader"]]["inputs"]["model"] = "starter"
     prompt[ids["DescribeDamage"]]["inputs"]["task.times"] = "0.4-0.5"
     prompt[ids["GuidedSampler"]]["inputs"]["steps"] = 1
-    del prompt[ids["GeodesicCompare"]]
     file = server.file(server.run(prompt)["outputs"][ids["GeodesicSaveAudio"]]["audio"][0])
     assert kind(file) == ".flac PCM_24"
     assert soundfile.info(file).samplerate == song.rate

@@ -8,7 +8,7 @@
     GeodesicCompare: (width) => 70 + 0.85 * width,
     GeodesicSaveAudio: () => 240,
     GuidedSampler: () => 650,
-    LoadImage: (width) => 130 + width,
+    LoadImage: (width) => 50 + width,
     PreviewAny: () => 280,
     PreviewImage: () => 290,
     SaveImage: (width) => 50 + width,

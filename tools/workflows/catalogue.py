@@ -11,6 +11,7 @@ from ..graph import Graph, Node
 Wires = dict[str, Any]
 
 WORN_RECORDING = "geodesic_worn_recording.flac"
+MUFFLED_RECORDING = "geodesic_muffled_recording.flac"
 SCRATCHED_PHOTO = "geodesic_scratched_photo.png"
 STYLE = "geodesic_style.png"
 
@@ -56,9 +57,9 @@ def _save_audio(graph: Graph, audio: Any, title: str = "Restored") -> None:
     graph.add("GeodesicSaveAudio", title, audio=audio, filename_prefix=f"audio/{title.lower()}")
 
 
-def _repair(graph: Graph, task: str, model: Wires) -> None:
+def _repair(graph: Graph, task: str, model: Wires, file: str = WORN_RECORDING) -> None:
     graph.group("Describe", 620)
-    audio = graph.add("LoadAudio", audio=WORN_RECORDING)
+    audio = graph.add("LoadAudio", audio=file)
     measurement = graph.add("DescribeDamage", source=audio, task=task)
     graph.group("Restore")
     sampler = graph.add(
@@ -202,7 +203,7 @@ def full_band_repair(graph: Graph) -> None:
     graph.group("Model", 340)
     model = _checkpoint(graph, STABLE_AUDIO)
     clip = graph.add("CLIPLoader", clip_name=T5, type="stable_audio")
-    _repair(graph, "bandwidth", model | _prompts(graph, clip, "music", ""))
+    _repair(graph, "bandwidth", model | _prompts(graph, clip, "music", ""), MUFFLED_RECORDING)
 
 
 def paper_tasks(graph: Graph) -> None:
