@@ -25,7 +25,7 @@ def main() -> None:
             example = next(n for n in prompt.values() if n["class_type"] == "GeodesicExampleAudio")
             example.update(class_type="LoadAudio", inputs={"audio": args.file.name})
         for node, output in server.run(prompt)["outputs"].items():
-            for text in output.get("text", []):
+            for text in (*output.get("geodesic_report", []), *output.get("text", [])):
                 print(text)
             for file in (*output.get("audio", []), *output.get("images", [])):
                 if file["type"] == "output":

@@ -11,7 +11,7 @@
       if (overlap(node.boundingRect, other.boundingRect)) faults.push(`${node.title} overlaps ${other.title}.`);
     }
   });
-  for (const box of document.querySelectorAll(".dom-widget :is(textarea, .comfy-markdown, .tiptap)")) {
+  for (const box of document.querySelectorAll(".dom-widget :is(textarea, .comfy-markdown, .tiptap, .geodesic-report)")) {
     const isShown = box.checkVisibility({ opacityProperty: true, visibilityProperty: true });
     if (isShown && box.scrollHeight > box.clientHeight + 1) {
       faults.push(`"${(box.value ?? box.textContent).slice(0, 30)}" is cut off.`);

@@ -1,5 +1,5 @@
 // Builds a graph in the editor: one column a group, with the note at the top of the first.
-({ nodes, groups, folded, note, downloads }) => {
+async ({ nodes, groups, folded, note, downloads }) => {
   const { graph } = window.app;
   const [GAP, BADGE, MARGIN, HEADING, TITLE] = [12, 12, 10, 44, LiteGraph.NODE_TITLE_HEIGHT];
   const [NOTE_LINE, NOTE_LETTER] = [15, 7];
@@ -7,9 +7,9 @@
   const HEIGHTS = {
     GeodesicCompare: (width) => 70 + 0.85 * width,
     GeodesicSaveAudio: () => 240,
-    GuidedSampler: () => 650,
+    GeodesicRestoreAudio: () => 780,
+    GuidedSampler: () => 620,
     LoadImage: (width) => 50 + width,
-    PreviewAny: () => 280,
     PreviewImage: () => 290,
     SaveImage: (width) => 50 + width,
     CLIPTextEncode: () => 100,
@@ -32,8 +32,9 @@
     if (control) control.value = "fixed";
     const models = downloads.filter(({ name }) => Object.values(inputs).includes(name));
     if (models.length) node.properties.models = models;
-    if (folded.includes(id)) node.flags.collapsed = true;
   }
+  // Describe Damage drops its timeline once it has seen that its source is a picture.
+  await new Promise((done) => setTimeout(done, 500));
 
   const text = create("MarkdownNote");
   text.title = "Read me";
@@ -47,14 +48,14 @@
   for (const { title, width, ids } of groups) {
     let [top, last] = [HEADING, null];
     for (const node of [...(left ? [] : [text]), ...ids.map((id) => made[id])]) {
+      node.setSize([width, Math.ceil(Math.max(node.computeSize()[1], HEIGHTS[node.type]?.(width) ?? 0))]);
+      if (folded.some((id) => made[id] === node)) node.flags.collapsed = true;
       const isBeside = node.collapsed && last?.collapsed;
       last = node;
       if (isBeside) top -= BADGE + TITLE + GAP;
       // The editor draws a pack's name above each of its nodes.
       if (node.constructor.nodeData?.python_module.startsWith("custom_nodes")) top += BADGE;
-      const least = node.collapsed ? 0 : (HEIGHTS[node.type]?.(width) ?? 0);
       node.pos = [left + MARGIN + (isBeside ? width / 2 : 0), top + TITLE];
-      node.setSize([width, Math.ceil(Math.max(node.computeSize()[1], least))]);
       top += TITLE + (node.collapsed ? 0 : node.size[1]) + GAP;
     }
     const group = new LiteGraph.LGraphGroup(title);

@@ -58,16 +58,14 @@ def _save_audio(graph: Graph, audio: Any, title: str = "Restored") -> None:
 
 
 def _repair(graph: Graph, task: str, model: Wires, file: str = WORN_RECORDING) -> None:
-    graph.group("Describe", 620)
     audio = graph.add("LoadAudio", audio=file)
+    graph.group("Describe", 640)
     measurement = graph.add("DescribeDamage", source=audio, task=task)
-    graph.group("Restore")
-    sampler = graph.add(
-        "GuidedSampler", **model, loss=graph.add("TaskLoss", measurement=measurement)
-    )
-    graph.group("Result", 400)
+    graph.group("Restore", 360)
+    loss = graph.fold(graph.add("TaskLoss", measurement=measurement))
+    sampler = graph.add("GuidedSampler", **model, loss=loss)
+    graph.group("Result")
     _save_audio(graph, sampler)
-    graph.add("PreviewAny", "Report", source=sampler.out(2))
 
 
 def _experiment(graph: Graph, clean: Node, model: Wires, **settings: Any) -> None:
@@ -75,14 +73,13 @@ def _experiment(graph: Graph, clean: Node, model: Wires, **settings: Any) -> Non
     measurement = graph.add("Degrade", source=clean, task="gaps")
     _save_audio(graph, measurement.out(1), "Damaged")
     loss = graph.add("TaskLoss", measurement=measurement)
-    graph.group("Restore")
+    graph.group("Restore", 360)
     sampler = graph.add("GuidedSampler", **model, loss=loss, **settings)
     graph.group("Look", 440)
     graph.add("GeodesicCompare", measurement=measurement, restored=sampler, clean=clean)
     graph.add("PreviewImage", "Loss curve", images=sampler.out(3))
-    graph.group("Result", 360)
+    graph.group("Result")
     _save_audio(graph, sampler)
-    graph.add("PreviewAny", "Report", source=sampler.out(2))
 
 
 def _photo_repair(graph: Graph, photo: Node, model: Wires) -> None:
@@ -164,12 +161,10 @@ def image_quickstart(graph: Graph) -> None:
     size = {"upscale_method": "nearest-exact", "width": 256, "height": 256}
     enlarged = graph.fold(graph.add("ImageScale", "Enlarge", image=measurement.out(2), **size))
     graph.add("PreviewImage", "Damaged", images=enlarged)
-    graph.group("Restore")
+    graph.group("Restore", 360)
     sampler = graph.add("GuidedSampler", model=loader, vae=loader.out(1), loss=loss)
     graph.group("Result")
     graph.add("SaveImage", "Restored", images=sampler.out(1), filename_prefix="restored")
-    graph.group("Report")
-    graph.add("PreviewAny", "Report", source=sampler.out(2))
 
 
 def repair_dropouts(graph: Graph) -> None:
@@ -178,7 +173,7 @@ def repair_dropouts(graph: Graph) -> None:
 
     The first run downloads AudioLDM2 (4.5 GB, non-commercial). restore_my_recording needs no model.
     """
-    graph.group("Model")
+    graph.group("Load")
     _repair(graph, "gaps", _music_model(graph))
 
 
@@ -189,7 +184,7 @@ def remove_reverb(graph: Graph) -> None:
     goes. Without it only the room's colouring is reduced. Dry audio, such as the example, is left
     alone.
     """
-    graph.group("Read me")
+    graph.group("Load")
     _repair(graph, "reverb", {})
 
 
@@ -200,7 +195,7 @@ def full_band_repair(graph: Graph) -> None:
     ComfyUI offers to download that checkpoint and t5-base if they are missing. ACE-Step's loaders
     and text nodes can take their place.
     """
-    graph.group("Model", 340)
+    graph.group("Load", 340)
     model = _checkpoint(graph, STABLE_AUDIO)
     clip = graph.add("CLIPLoader", clip_name=T5, type="stable_audio")
     _repair(graph, "bandwidth", model | _prompts(graph, clip, "music", ""), MUFFLED_RECORDING)
@@ -255,14 +250,12 @@ def style_guided(graph: Graph) -> None:
     model = _photo_model(graph, "a lighthouse on a cliff")
     graph.group("Style")
     reference = graph.add("LoadImage", "Style", image=STYLE)
-    loss = graph.add(
-        "TaskLoss", measurement=graph.add("DescribeDamage", source=reference, task="style")
-    )
-    graph.group("Generate")
+    measurement = graph.add("DescribeDamage", source=reference, task="style")
+    graph.group("Generate", 360)
+    loss = graph.fold(graph.add("TaskLoss", measurement=measurement))
     sampler = graph.add("GuidedSampler", **model, loss=loss, cfg=7.5)
     graph.group("Result", 400)
     graph.add("SaveImage", "Generated", images=sampler.out(1), filename_prefix="styled")
-    graph.add("PreviewAny", "Report", source=sampler.out(2))
 
 
 def stock_ksampler(graph: Graph) -> None:
