@@ -34,8 +34,11 @@ REPORTED = {
     "remove_reverb": ("No reverb",),
 }
 """What a template says of its example."""
-PICTURES_ARE_SHOWN = """() => app.graph.nodes
-    .every((node) => !app.nodeOutputs[node.id]?.images || node.imgs?.length)"""
+RESULTS_ARE_SHOWN = """() => app.graph.nodes.every((node) => {
+    const { images, geodesic_report: report } = app.nodeOutputs[node.id] ?? {};
+    const isReported = node.widgets?.some((widget) => widget.element?.textContent.includes(report));
+    return node.collapsed || ((!images || node.imgs?.length) && (!report || isReported));
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +71,7 @@ def run_briefly(editor):
             .filter((widget) => widget.name === "steps").forEach((widget) => widget.value = 2)"""
     )
     editor.run()
-    editor.page.wait_for_function(PICTURES_ARE_SHOWN)
+    editor.page.wait_for_function(RESULTS_ARE_SHOWN)
     return editor.page.evaluate("() => app.nodeOutputs")
 
 

@@ -56,6 +56,13 @@ def test_each_of_the_papers_tasks_is_sampled_in_its_template(job):
     assert ["Sampled with dgg" in report for report in reports] == [True] * 4
 
 
+def test_compare_is_told_the_method_by_the_samplers_audio(job, short):
+    measurement = job.add("Degrade", source=job.audio(short), **GAP)
+    loss = job.add("TaskLoss", measurement=measurement)
+    sampler = job.add("GuidedSampler", **job.music_model(), loss=loss, method="dps", steps=1)
+    assert "'geodesic_method': 'DPS'" in job.texts(sampler)[0]
+
+
 @pytest.mark.parametrize("model", ["starter", "audioldm2", "musicldm"])
 def test_node_and_command_give_the_same_audio(job, song, published, tmp_path, model):
     audio = Recording(song.samples[:, :44_100], song.rate)

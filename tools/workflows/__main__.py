@@ -21,7 +21,7 @@ from .catalogue import DOWNLOADS, OFFLINE, WORKFLOWS, restore_my_recording
 FOLDER = ROOT / "workflows"
 BUILD = script(Path(__file__).with_name("build.js"))
 WINDOW, THUMBNAIL = (1600, 900), (640, 400)
-NODES_IN_WINDOW = (180, 100, 1420, 830)
+NODES_IN_WINDOW = (180, 80, 1420, 860)
 """Left, top, right and bottom of the part of the window that the editor fits a template into."""
 
 

@@ -3,17 +3,20 @@ async ({ nodes, groups, folded, note, downloads }) => {
   const { graph } = window.app;
   const [GAP, BADGE, MARGIN, HEADING, TITLE] = [12, 12, 10, 44, LiteGraph.NODE_TITLE_HEIGHT];
   const [NOTE_LINE, NOTE_LETTER] = [15, 7];
+  const samplesAudio = (node) =>
+    node.isInputConnected(node.findInputSlot("model")) && graph.nodes.some(({ type }) => type === "GeodesicSaveAudio");
   // The room that a node needs for what a run puts on it, by the width of its column.
   const HEIGHTS = {
     GeodesicCompare: (width) => 70 + 0.85 * width,
     GeodesicSaveAudio: () => 240,
-    GeodesicRestoreAudio: () => 780,
-    GuidedSampler: () => 620,
+    GuidedSampler: (width, node) => (samplesAudio(node) ? 860 : 600), // With a live spectrogram.
     LoadImage: (width) => 50 + width,
     PreviewImage: () => 290,
     SaveImage: (width) => 50 + width,
     CLIPTextEncode: () => 100,
   };
+  // This node's report makes it grow by about so much, whatever room it had.
+  const GROWTH = { GeodesicRestoreAudio: 110 };
   const create = (kind) => {
     const node = LiteGraph.createNode(kind);
     graph.add(node);
@@ -48,7 +51,7 @@ async ({ nodes, groups, folded, note, downloads }) => {
   for (const { title, width, ids } of groups) {
     let [top, last] = [HEADING, null];
     for (const node of [...(left ? [] : [text]), ...ids.map((id) => made[id])]) {
-      node.setSize([width, Math.ceil(Math.max(node.computeSize()[1], HEIGHTS[node.type]?.(width) ?? 0))]);
+      node.setSize([width, Math.ceil(Math.max(node.computeSize()[1], HEIGHTS[node.type]?.(width, node) ?? 0))]);
       if (folded.some((id) => made[id] === node)) node.flags.collapsed = true;
       const isBeside = node.collapsed && last?.collapsed;
       last = node;
@@ -61,7 +64,7 @@ async ({ nodes, groups, folded, note, downloads }) => {
     const group = new LiteGraph.LGraphGroup(title);
     graph.add(group);
     group.pos = [left, 0];
-    group.size = [width + 2 * MARGIN, top];
+    group.size = [width + 2 * MARGIN, top + (GROWTH[last.type] ?? 0)];
     left += width + 2 * MARGIN + GAP;
   }
 };

@@ -61,7 +61,7 @@ def _repair(graph: Graph, task: str, model: Wires, file: str = WORN_RECORDING) -
     audio = graph.add("LoadAudio", audio=file)
     graph.group("Describe", 640)
     measurement = graph.add("DescribeDamage", source=audio, task=task)
-    graph.group("Restore", 360)
+    graph.group("Restore", 420)
     loss = graph.fold(graph.add("TaskLoss", measurement=measurement))
     sampler = graph.add("GuidedSampler", **model, loss=loss)
     graph.group("Result")
@@ -97,7 +97,7 @@ def restore_my_recording(graph: Graph) -> None:
     """
     graph.group("Load")
     audio = graph.add("LoadAudio", audio=WORN_RECORDING)
-    graph.group("Restore", 760)
+    graph.group("Restore", 840)
     restored = graph.add("GeodesicRestoreAudio", audio=audio)
     graph.group("Save")
     _save_audio(graph, restored)
