@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import torch
@@ -88,15 +88,20 @@ def _write(stem: Path, blocks: Iterator[Samples], scale: float, has_samples: boo
         for block in blocks:
             rows.append(_overview(block, scale))
             if pcm:
-                steps = np.stack(list(np.rint(block * (32767 / scale)).astype("<i2")), axis=1)
-                pages = steps.reshape(-1, PAGE // steps.itemsize)
-                sounds = pages.any(1)
-                changes = np.flatnonzero(np.diff(sounds)) + 1
-                for run, first in zip(np.split(pages, changes), (0, *changes), strict=True):
-                    pcm.write(run.data) if sounds[first] else pcm.seek(run.nbytes, os.SEEK_CUR)
+                _append(pcm, block, scale)
         if pcm:
             pcm.truncate()
     stem.with_suffix(".overview").write_bytes(b"".join(row.tobytes() for row in rows))
+
+
+def _append(pcm: BinaryIO, block: Samples, scale: float) -> None:
+    steps = np.stack(list(np.rint(block * (32767 / scale)).astype("<i2")), axis=1)
+    pages = steps.reshape(-1, PAGE // steps.itemsize)
+    for run in np.split(pages, np.flatnonzero(np.diff(pages.any(1))) + 1):
+        if run[0].any():
+            pcm.write(run.data)
+        else:
+            pcm.seek(run.nbytes, os.SEEK_CUR)
 
 
 def _overview(block: Samples, scale: float) -> NDArray[np.uint8]:
