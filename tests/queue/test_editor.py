@@ -65,10 +65,11 @@ def set_widget(editor, kind, name, value):
 
 
 def run_briefly(editor):
-    """Run with two steps a sampler, which shows all that a whole run does."""
+    """Run with two steps and two rounds a sampler, which shows all that a whole run does."""
     editor.page.evaluate(
         """() => app.graph.nodes.flatMap((node) => node.widgets ?? [])
-            .filter((widget) => widget.name === "steps").forEach((widget) => widget.value = 2)"""
+            .filter(({ name }) => ["steps", "method.rounds"].includes(name))
+            .forEach((widget) => widget.value = 2)"""
     )
     editor.run()
     editor.page.wait_for_function(RESULTS_ARE_SHOWN)
@@ -122,8 +123,13 @@ def test_the_editor_offers_to_download_a_templates_missing_model(editor):
 
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_released_workflow_still_means_the_same(editor, path):
-    editor.open(read(path))
-    assert_it_means(editor.export()[1], read(path.parent / "api" / path.name))
+    template, released = ROOT / "workflows" / path.name, read(path)
+    if template.exists() and read(template) == released:  # The test of templates opens this one.
+        prompt = read(template.parent / "api" / path.name)
+    else:
+        editor.open(released)
+        _, prompt = editor.export()
+    assert_it_means(prompt, read(path.parent / "api" / path.name))
 
 
 def test_changed_settings_survive_saving_and_each_method_shows_only_its_own(editor):

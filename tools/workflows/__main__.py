@@ -20,6 +20,7 @@ from .catalogue import DOWNLOADS, OFFLINE, WORKFLOWS, restore_my_recording
 
 FOLDER = ROOT / "workflows"
 BUILD = script(Path(__file__).with_name("build.js"))
+UNCLUTTERED = {"Comfy.Minimap.Visible": False, "Comfy.Graph.CanvasInfo": False}
 WINDOW, THUMBNAIL = (1600, 900), (640, 400)
 NODES_IN_WINDOW = (180, 80, 1420, 860)
 """Left, top, right and bottom of the part of the window that the editor fits a template into."""
@@ -28,6 +29,14 @@ NODES_IN_WINDOW = (180, 80, 1420, 860)
 def save(path: Path, value: dict[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(value, indent=1, ensure_ascii=False) + "\n", "utf-8")
+
+
+def with_stand_in_models(base: Path) -> Path:
+    """Empty files under the models' names keep the editor's errors out of the thumbnails."""
+    for model in DOWNLOADS:
+        (folder := base / "models" / model["directory"]).mkdir(parents=True, exist_ok=True)
+        (folder / model["name"]).touch()
+    return base
 
 
 def export(editor: Editor, write: Callable[[Graph], None]) -> dict[str, Any]:
@@ -63,8 +72,8 @@ def photograph(editor: Editor, write: Callable[[Graph], None]) -> Image.Image:
 def main(names: list[str]) -> None:
     with (
         tempfile.TemporaryDirectory() as base,
-        running(Path(base)) as server,
-        editing(server) as editor,
+        running(with_stand_in_models(Path(base))) as server,
+        editing(server, UNCLUTTERED) as editor,
     ):
         editor.resize(*WINDOW)
         for write in (w for w in WORKFLOWS if not names or w.__name__ in names):
