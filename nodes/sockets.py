@@ -11,6 +11,7 @@ from torch import Tensor
 from ..audio import measurement as audio
 from ..audio.recording import Recording
 from ..core.errors import GeodesicError
+from ..core.words import counted
 from ..image import degradation as image
 from ..image.damage.likeness.distances import Likeness
 from ..image.picture import Picture, resize, size_of
@@ -89,8 +90,9 @@ def measurements(source: Any) -> Sequence[Measured]:
 def for_each(values: Sequence[Any], count: int, name: str) -> Sequence[Any]:
     """One value serves a whole batch."""
     if len(values) not in (1, count):
+        allowed = "1" if count == 1 else f"1 or {count}"
         raise GeodesicError(
-            f"The batch has {count} items and {name} has {len(values)}. Give 1 or {count}."
+            f"The batch has {counted(count, 'item')} and {name} has {len(values)}. Give {allowed}."
         )
     return values if len(values) == count else [values[0]] * count
 
