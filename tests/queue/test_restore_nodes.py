@@ -155,6 +155,14 @@ def test_with_a_model_restore_image_is_the_chain(job, photo):
     assert torch.equal(restored, chained) and not torch.equal(restored, estimate)
 
 
+def test_a_stock_model_asks_for_its_prompt_only_when_it_has_work(job, photo):
+    loader = job.add("SmallModel", family="sd 1.5")
+    wires = {"model": loader, "vae": loader.out(1), "image": job.image(photo)}
+    job.tensors(job.add(IMAGE, **wires))
+    with pytest.raises(WorkflowError, match="needs a prompt"):
+        job.tensors(job.add(IMAGE, **wires, colourise=True))
+
+
 def test_a_cut_out_keeps_its_transparency_beside_an_opaque_picture(job, photo):
     transparent = torch.zeros(2, 64, 64)
     transparent[0, :, :32] = 1
