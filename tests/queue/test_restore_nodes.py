@@ -1,5 +1,7 @@
 """Restore Audio and Restore Image on a real server, against the research nodes and the command."""
 
+import json
+
 import numpy as np
 import pytest
 import soundfile
@@ -63,6 +65,14 @@ def test_each_recording_of_a_batch_is_judged_alone_and_a_clean_one_is_untouched(
     assert changed_tenths(dropped, restored[1]) == {10}
     first, second = job.report_on(node).split("Item 2.")
     assert "Nothing was found" in first and "0:01.000" in second
+
+
+def test_the_timeline_gets_the_first_recording_before_and_after(job, server, clean, dropped):
+    node = job.add(AUDIO, audio=job.audio(dropped, clean))
+    [name] = server.run(job.prompt(server))["outputs"][node.id]["geodesic_timeline"]
+    shown = json.loads(next(server.base.rglob(name)).read_bytes())
+    assert {"before", "after"} <= shown["audio"]["tracks"].keys()
+    assert any(finding["repaired_by_default"] for finding in shown["findings"])
 
 
 def test_typed_times_add_to_what_is_found_and_one_kind_can_be_chosen(job, dropped):
