@@ -46,7 +46,7 @@ def main() -> None:
             add("--scale", type=float, default=1, help="multiplies the length of every input")
         elif name == "wide":
             add("song", nargs="?", type=Path, help="a whole song (default: the example, looped)")
-            add("--part", action="append", choices=("command", "length", "nodes"))
+            add("--part", action="append", choices=("command", "length", "size", "nodes"))
         else:
             add("folder", type=Path)
             add("--limit", type=int, help="use only so many files, spread over the folder")

@@ -13,7 +13,7 @@ from typing import Any
 
 import psutil
 import soundfile
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from geodesic_guidance import cli
 from geodesic_guidance.audio import damage, files
@@ -35,6 +35,7 @@ from ..server import ROOT, Server, running
 from .speed import Run
 
 Line = dict[str, Any]
+FOLDER_FILES, FOLDER_SECONDS = 50, 10
 GAP_SECONDS = 0.2
 LATEST_GAP_SECONDS = 10
 """The gap comes early, so that it is still there when a song is cut short."""
@@ -134,6 +135,30 @@ def by_length(song: Recording, base: Path) -> Iterator[Line]:
             yield restore(" ".join([f"{minutes} min, {task}", *options]), source, task, *options)
 
 
+def by_size(song: Recording, base: Path) -> Iterator[Line]:
+    """With no model and no task: a song and ten of it, a folder, and pictures small and large."""
+    plain = "--model", cli.arguments.NO_MODEL, "--overwrite"
+    for times in (1, 10):
+        source = write(base / "in.wav", song, "clicks", times * song.seconds)
+        yield command(f"song × {times}, one step", "restore", source, base / "out.wav", *plain)
+    (folder := base / "folder").mkdir()
+    source = write(base / "in.wav", song, "clicks", FOLDER_SECONDS)
+    for index in range(FOLDER_FILES):
+        shutil.copy(source, folder / f"{index}.wav")
+    name = f"{FOLDER_FILES} files of {FOLDER_SECONDS} s, one step"
+    yield command(name, "restore", folder, base / "restored", *plain)
+
+    photo, mask = base / "photo.jpg", base / "mask.png"
+    for width, height in ((256, 256), (4000, 3000)):
+        Image.open(ROOT / "media/example.png").resize((width, height)).save(photo, quality=95)
+        scratch = Image.new("L", (width, height))
+        ImageDraw.Draw(scratch).line((0, height // 4, width, height // 2), 255, 6)
+        scratch.save(mask)
+        for option in (("--mask", mask), ("--factor", 2), ("--task", "deblurring")):
+            name = f"{width}×{height} px, {option[0]}"
+            yield command(name, "restore", photo, base / "out.jpg", *option, *plain)
+
+
 def by_nodes(song: Recording, base: Path) -> Iterator[Line]:
     (base / "custom_nodes").mkdir()
     shutil.copy(Path(__file__).with_name("stable_audio.py"), base / "custom_nodes")
@@ -170,7 +195,7 @@ def picture_nodes(server: Server, inputs: Path) -> Iterator[Line]:
         yield queued(server, f"{file.stem} px, deblurring, 5 steps", file, "deblurring", steps=5)
 
 
-PARTS = {"command": by_command, "length": by_length, "nodes": by_nodes}
+PARTS = {"command": by_command, "length": by_length, "size": by_size, "nodes": by_nodes}
 
 
 def main(args: Namespace) -> None:
