@@ -43,6 +43,10 @@ def script(file: Path) -> str:
 class Editor:
     page: Page
 
+    def wait_until_ready(self) -> None:
+        self.page.wait_for_function(_READY, timeout=120_000)
+        self.page.wait_for_timeout(3000)
+
     def open(self, workflow: dict[str, Any]) -> None:
         self.page.evaluate("async (workflow) => { await app.loadGraphData(workflow); }", workflow)
 
@@ -120,7 +124,7 @@ def editing(server: Server, settings: Mapping[str, Any] | None = None) -> Iterat
         # The editor's default graph would look for its model on the internet.
         page.route(lambda url: not url.startswith(server.url), lambda route: route.abort())
         page.goto(server.url)
-        page.wait_for_function(_READY, timeout=120_000)
-        page.wait_for_timeout(3000)
-        yield Editor(page)
+        editor = Editor(page)
+        editor.wait_until_ready()
+        yield editor
         browser.close()

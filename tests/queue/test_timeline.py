@@ -226,3 +226,19 @@ def test_a_workflow_with_no_room_for_the_panel_keeps_its_layout_until_it_is_aske
     expect(panel.page.get_by_text("INPUTS", exact=True)).to_be_visible()
     expect(panel.page.get_by_text("geodesic_panel")).to_have_count(0)
     panel.page.get_by_role("button", name="Toggle properties panel").click()
+
+
+def test_if_the_timeline_fails_to_load_the_node_still_repairs(panel, server):
+    """This comes last, since it leaves the page without the module."""
+    page, editor = panel.page, panel.editor
+    editor.open({"nodes": [], "links": [], "version": 0.4})
+    page.route("**/timeline/timeline.js", lambda route: route.abort())
+    page.on("dialog", lambda leaving: leaving.accept())
+    page.reload()
+    editor.wait_until_ready()
+    editor.open({"nodes": [], "links": [], "version": 0.4})
+    page.evaluate(_BUILD, [RESTORE, "two gaps.wav", [["times", "0.3-0.35"]]])
+    editor.run()
+    assert not page.locator(".geodesic-panel").count()
+    [latest] = server.call("/history?max_items=1").values()
+    assert "3 gaps" in latest["outputs"]["2"]["geodesic_report"][0]
