@@ -7,9 +7,9 @@ WEB_DIRECTORY = "web"
 
 async def comfy_entrypoint() -> object:
     """Hand ComfyUI the nodes. The import is late because the command runs without ComfyUI."""
-    if sys.version_info < (3, 11):  # noqa: UP036 (ComfyUI itself still runs on 3.10.)
+    if sys.version_info < (3, 12):  # noqa: UP036 (ComfyUI itself still runs on 3.10.)
         raise RuntimeError(
-            f"Geodesic needs Python 3.11 or newer, not {sys.version_info[0]}.{sys.version_info[1]}."
+            f"Geodesic needs Python 3.12 or newer, not {sys.version_info[0]}.{sys.version_info[1]}."
             " Run ComfyUI on a newer Python."
         )
 

@@ -106,8 +106,8 @@ def main() -> None:
     if command not in ("demo", "test", "bench", "workflows"):
         print(__doc__)
         sys.exit(0 if command in ("-h", "--help") else 2)
-    if sys.version_info < (3, 11, 4):
-        sys.exit("dev.py needs Python 3.11.4 or newer.")
+    if sys.version_info < (3, 14):
+        sys.exit("dev.py needs Python 3.14, which .python-version names.")
     set_up()
     if command == "test":
         run(PYTHON, "-m", "ruff", "check", ".", cwd=ROOT)

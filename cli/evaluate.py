@@ -9,11 +9,12 @@ from typing import Any
 from ..audio import files
 from ..core.errors import GeodesicError
 from ..evaluate import layout, tables
+from ..priors.checkpoint import Checkpoint
 from ..priors.music import MusicCheckpoint
 from ..priors.pixels import PixelCheckpoint
 from ..restore.recipes import Choices
 from .arguments import NO_MODEL
-from .models import Kind, checkpoint
+from .models import checkpoint
 
 
 def main(args: Namespace) -> None:
@@ -40,7 +41,7 @@ def main(args: Namespace) -> None:
     report(study, found, args.out)
 
 
-def model(kind: type[Kind], name: str | None) -> Kind | None:
+def model[Kind: Checkpoint](kind: type[Kind], name: str | None) -> Kind | None:
     """The checkpoint that --model names, or None if it asks for none."""
     return None if name == NO_MODEL else checkpoint(kind, name)
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Generic, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from tqdm import tqdm
 
@@ -14,7 +14,7 @@ from ..core import drafts
 from ..core.errors import GeodesicError
 from ..core.tasks import Setting
 from ..image.files import is_picture
-from ..priors.prior import Codec_co, Prior
+from ..priors.prior import Prior
 from ..restore.sampling import Update, Watcher
 from . import options
 from .arguments import flag
@@ -31,7 +31,7 @@ def medium_of(path: Path) -> Medium:
     return PICTURE if is_picture(path) else AUDIO
 
 
-class Job(ABC, Generic[Codec_co]):
+class Job[Codec](ABC):
     """The options of one run, which serve any number of files. The model is loaded once at most."""
 
     medium: ClassVar[Medium]
@@ -69,16 +69,16 @@ class Job(ABC, Generic[Codec_co]):
         """Read, repair and write, once the names are known to be free."""
 
     @abstractmethod
-    def _load(self) -> Prior[Codec_co]:
+    def _load(self) -> Prior[Codec]:
         """Load the model that --model names, and download it if need be."""
 
-    def _prior(self) -> Prior[Codec_co]:
+    def _prior(self) -> Prior[Codec]:
         if isinstance(self._loaded, GeodesicError):
             raise self._loaded
         return self._loaded
 
     @cached_property
-    def _loaded(self) -> Prior[Codec_co] | GeodesicError:
+    def _loaded(self) -> Prior[Codec] | GeodesicError:
         """A failure is kept too, so that a folder does not wait for it again with every file."""
         try:
             return self._load()

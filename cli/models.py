@@ -1,17 +1,14 @@
 """The model that --model names."""
 
 import os
-from typing import TypeVar
 
 from huggingface_hub.utils.tqdm import are_progress_bars_disabled, enable_progress_bars
 
 from ..core.downloads.fetch import DOWNLOADS
 from ..priors.checkpoint import Checkpoint
 
-Kind = TypeVar("Kind", bound=Checkpoint)
 
-
-def checkpoint(kind: type[Kind], name: str | None) -> Kind:
+def checkpoint[Kind: Checkpoint](kind: type[Kind], name: str | None) -> Kind:
     _quieten_libraries()
     return kind(kind.catalogue.locate(name or kind.catalogue.default, DOWNLOADS))
 

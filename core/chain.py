@@ -1,7 +1,7 @@
 """Chains of degradations, in any medium: their order, and putting measured data back."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from torch import Tensor
 
@@ -13,17 +13,14 @@ class Declared(Protocol):
     def task(self) -> Task: ...
 
 
-Link = TypeVar("Link", bound=Declared)
-
-
-def in_order(chain: Sequence[Link], new: Link) -> tuple[Link, ...]:
+def in_order[Link: Declared](chain: Sequence[Link], new: Link) -> tuple[Link, ...]:
     """The chain with `new` before the first link whose task strikes later."""
     later = (index for index, link in enumerate(chain) if link.task.order > new.task.order)
     index = next(later, len(chain))
     return *chain[:index], new, *chain[index:]
 
 
-def put_back_through(
+def put_back_through[Link: Declared](
     chain: Sequence[Link],
     observed: Tensor,
     restored: Tensor,

@@ -1,24 +1,22 @@
 """What a look at a damaged file finds for one kind of damage."""
 
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 
 class Described(Protocol):
     def describe(self) -> str: ...
 
 
-Damage_co = TypeVar("Damage_co", bound=Described, covariant=True)
-
 CERTAIN = 1.0
 BORDERLINE = 0.5
 
 
 @dataclass(frozen=True)
-class Finding(Generic[Damage_co]):
+class Finding[Damage: Described]:
     """The damage or None, how that came to be known, and how sure it is."""
 
-    degradation: Damage_co | None
+    degradation: Damage | None
     source: str
     """The start of the report, such as "Found:", or all of it if there is no damage."""
     confidence: float
@@ -28,11 +26,11 @@ class Finding(Generic[Damage_co]):
     """Whether it is repaired only if it is asked for, though its kind is usually plain damage."""
     doubts: tuple[str, ...] = ()
     """Sentences on what might be damage of this kind, and is left alone."""
-    later: tuple[Damage_co, ...] = ()
+    later: tuple[Damage, ...] = ()
     """More of the same task's damage, which struck afterwards and so is undone first."""
 
     @property
-    def chain(self) -> tuple[Damage_co, ...]:
+    def chain(self) -> tuple[Damage, ...]:
         """All that was found, in the order in which it struck."""
         return () if self.degradation is None else (self.degradation, *self.later)
 
@@ -46,12 +44,12 @@ class Finding(Generic[Damage_co]):
         return "\n".join([found, *self.doubts])
 
 
-def given(degradation: Damage_co, source: str = "As given:") -> Finding[Damage_co]:  # type: ignore[misc]
+def given[Damage: Described](degradation: Damage, source: str = "As given:") -> Finding[Damage]:
     """What the user says is there."""
     return Finding(degradation, source, CERTAIN)
 
 
-def absent(source: str) -> Finding[Damage_co]:
+def absent[Damage: Described](source: str) -> Finding[Damage]:
     return Finding(None, source, 0.0)
 
 

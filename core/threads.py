@@ -4,19 +4,17 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import torch
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MOST_THREADS = 4
 """Each holds one piece's working memory, and more would mostly wait for the interpreter's lock."""
 _NAME = "geodesic-worker"
 
 
-def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def in_parallel[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
     """Yield what `map` would, working only a few items ahead of the caller.
 
     The work runs in the caller's autograd modes, and no setting of the process is changed. Within

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -32,7 +31,6 @@ from .tables import Row, Scores, Study
 
 Damaged = Measurement | Likeness
 ImageRow = Row[Damaged, Picture]
-Loaded = TypeVar("Loaded")
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
 METHODS = ("score-sde", "ilvr", "dps", "freedom", "mpgd", "diffuseguide")
@@ -107,7 +105,7 @@ def _likeness(name: str, network: str | None) -> Callable[[Picture], Damaged]:
     return like
 
 
-def _if_available(load: Callable[[], Loaded], what: str) -> Loaded | None:
+def _if_available[Loaded](load: Callable[[], Loaded], what: str) -> Loaded | None:
     try:
         return load()
     except GeodesicError as error:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,8 +14,6 @@ from torch import Tensor
 from ..restore.recipes import METHODS, Choices
 from .journal import Journal, fingerprint
 
-Clean = TypeVar("Clean")
-Damaged = TypeVar("Damaged")
 Scores = dict[str, Any]
 """A number is averaged over the files. A [restored, clean] pair of numbers gives the ratio of their
 means, and a pair of embeddings the Fréchet distance between the two sets."""
@@ -35,7 +33,7 @@ _FORMATS = {
 }
 
 
-class Row(NamedTuple, Generic[Damaged, Clean]):
+class Row[Damaged, Clean](NamedTuple):
     """A row is one way to restore, which a table sets beside the others for every task."""
 
     name: str
@@ -47,7 +45,7 @@ class Row(NamedTuple, Generic[Damaged, Clean]):
 
 
 @dataclass(frozen=True)
-class Study(Generic[Clean, Damaged]):
+class Study[Clean, Damaged]:
     """A study damages clean files in known ways, restores them, and scores the results."""
 
     load: Callable[[Path], Clean]

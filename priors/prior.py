@@ -1,7 +1,7 @@
 """What restoration needs of a model. The command and ComfyUI each supply one."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from torch import Tensor
 
@@ -12,8 +12,7 @@ if TYPE_CHECKING:  # A picture's job would wait over a second for the audio code
     from ..audio.guide.mel_guide import MelCodec
     from ..audio.guide.wave_guide import WaveCodec
 
-AudioCodec: TypeAlias = "MelCodec | WaveCodec"
-Codec_co = TypeVar("Codec_co", covariant=True)
+type AudioCodec = MelCodec | WaveCodec
 
 
 class Place(NamedTuple):
@@ -23,11 +22,11 @@ class Place(NamedTuple):
     total: float
 
 
-class Prior(Protocol[Codec_co]):
+class Prior[Codec](Protocol):
     """A pretrained diffusion model, as a codec, a list of noise levels and a denoiser."""
 
     @property
-    def codec(self) -> Codec_co:
+    def codec(self) -> Codec:
         """The maps to and from the latents that the denoiser works on, on its device."""
 
     @property

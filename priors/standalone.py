@@ -1,7 +1,6 @@
 """The priors of the command: diffusers components under the empty prompt, with no ComfyUI."""
 
 from collections.abc import Callable, Sequence
-from typing import Generic
 
 import torch
 from torch import Tensor
@@ -14,15 +13,15 @@ from .checkpoint import Checkpoint, Prompt, Unet
 from .music import MusicCheckpoint
 from .pixels import PixelCheckpoint
 from .precision import for_denoiser
-from .prior import Codec_co, Place
+from .prior import Place
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-class StandalonePrior(Generic[Codec_co]):
+class StandalonePrior[Codec]:
     """A `Prior` that keeps its UNet on `DEVICE`. Its levels are k-diffusion's, x = x0 + σ·ε."""
 
-    def __init__(self, checkpoint: Checkpoint, prompt: Prompt, unet: Unet, codec: Codec_co) -> None:
+    def __init__(self, checkpoint: Checkpoint, prompt: Prompt, unet: Unet, codec: Codec) -> None:
         self.checkpoint, self.codec, self.unet = checkpoint, codec, unet.to(DEVICE)
         self.prompt = [states.to(DEVICE) for states in prompt if states is not None]
         self.levels = [Level(1.0, sigma) for sigma in checkpoint.sigmas.tolist()]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ..audio import measurement as audio
 from ..audio.damage import TASKS
@@ -22,7 +22,6 @@ from ..image import degradation as image
 from ..image.picture import Picture
 from .marks import Marks
 
-Measurement = TypeVar("Measurement", audio.Measurement, image.Measurement)
 Settings = Mapping[str, Mapping[str, Any]]
 """What the user typed for each task, by the task's name and then the setting's."""
 
@@ -62,7 +61,9 @@ def examine(observed: Recording | Picture, task: Task, **typed: Any) -> Finding[
     return task.run(task.describe, observed, **typed)
 
 
-def explain(measurement: Measurement, *findings: Finding[Any]) -> Measurement:
+def explain[Measurement: (audio.Measurement, image.Measurement)](
+    measurement: Measurement, *findings: Finding[Any]
+) -> Measurement:
     """The measurement with all the damage that was found, in the order in which it strikes."""
     for finding in findings:
         for degradation in finding.chain:

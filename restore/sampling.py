@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,8 +15,6 @@ from ..guidance.loop import Denoiser, Problem
 from ..guidance.schedule import Level, seeded_noise
 from ..priors.prior import Place, Prior
 from .recipes import Recipe
-
-Medium = TypeVar("Medium")
 
 TRIAL_SHARE = 0.8
 """A trial takes this share of the steps, so that with its scoring it costs less than a window."""
@@ -44,7 +42,7 @@ def unwatched(update: Update) -> None:
 
 
 @dataclass(frozen=True)
-class Restoration(Generic[Medium]):
+class Restoration[Medium]:
     """A job's result, and what it has to say about it."""
 
     result: Medium
@@ -138,7 +136,7 @@ class Sampler:
             self.curves.append(torch.cat([*losses, guide.loss(latent)]).tolist())
         return latent
 
-    def finish(
+    def finish[Medium](
         self, result: Medium, damage: list[str], unit: str, *notes: str
     ) -> Restoration[Medium]:
         """Wrap `result` with a report of the run. `unit` is the word for a window, or a tile."""

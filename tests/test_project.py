@@ -74,8 +74,8 @@ def test_too_old_a_comfyui_gets_one_clear_line(tmp_path, monkeypatch):
 
 def test_too_old_a_python_gets_one_clear_line(monkeypatch):
     ast.parse((ROOT / "__init__.py").read_bytes(), feature_version=(3, 10))
-    monkeypatch.setattr(geodesic_guidance, "sys", SimpleNamespace(version_info=(3, 10, 13)))
-    with pytest.raises(RuntimeError, match=r"needs Python 3\.11 or newer, not 3\.10\."):
+    monkeypatch.setattr(geodesic_guidance, "sys", SimpleNamespace(version_info=(3, 11, 7)))
+    with pytest.raises(RuntimeError, match=r"needs Python 3\.12 or newer, not 3\.11\."):
         asyncio.run(geodesic_guidance.comfy_entrypoint())
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic
+from typing import Any
 
 import torch
 from comfy import model_management, sample, samplers
@@ -15,7 +15,7 @@ from torch import Tensor
 from ...core.errors import GeodesicError
 from ...guidance.loop import Denoiser
 from ...guidance.schedule import Level
-from ...priors.prior import Codec_co, Place
+from ...priors.prior import Place
 from ...restore.recipes import Recipe
 from . import gradients, memory
 from .prompts import Entry, Prompts, for_recording
@@ -154,11 +154,11 @@ def _explained() -> Iterator[None]:
         raise
 
 
-class HostPrior(Generic[Codec_co]):
+class HostPrior[Codec]:
     """ComfyUI's MODEL and VAE under fixed conditioning."""
 
     def __init__(
-        self, model: Any, vae: Any, codec: Codec_co, recipe: Recipe, prompts: Prompts
+        self, model: Any, vae: Any, codec: Codec, recipe: Recipe, prompts: Prompts
     ) -> None:
         self.model, self.vae, self.codec = model, vae, codec
         self.recipe, self.prompts = recipe, prompts

@@ -108,4 +108,4 @@ class Corpus:
         clip = np.fft.irfft(np.fft.rfft(clip) * colour, length)
 
         peak = mel.PEAK * 10 ** (-self.random.exponential(4) / 20)
-        return torch.from_numpy(clip * peak / max(np.abs(clip).max(), 0.05)).float()
+        return torch.from_numpy(clip * peak / np.abs(clip).max(initial=0.05)).float()

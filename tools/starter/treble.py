@@ -102,7 +102,8 @@ def envelope_examples(clips: Tensor) -> Iterator[Examples]:
             is_known = (borders[1:] + borders[:-1]) / 2 < intact
             if is_known.any():
                 heard, reference = envelope.features(mix, hertz / spacing, hertz)
-                frames = random.integers(len(heard) - RUN[-1], size=(RUNS_AN_EDGE, 1)) + RUN
+                firsts = random.integers(len(heard) - RUN[-1], size=(RUNS_AN_EDGE, 1))
+                frames = torch.from_numpy(firsts + RUN)
                 levels = envelope.band_levels(mix[:, frames.ravel()], borders.clamp(max=intact))
                 targets = levels.T.unflatten(0, frames.shape) - reference[frames, None]
                 yield heard[frames], targets.where(is_known, torch.nan)
@@ -140,7 +141,7 @@ def hole_examples(clips: Tensor) -> Iterator[Examples]:
             intact = min(_intact_bins(before), _intact_bins(after) + CLIFF_BINS // 2)
             heard, reference = holes.features(after[:intact], SPACING)
             target = holes.cells(before[:intact]).log10() - reference
-            some = random.integers(target.numel(), size=CELLS_A_CLIP)
+            some = torch.from_numpy(random.integers(target.numel(), size=CELLS_A_CLIP))
             yield heard.flatten(0, 1)[some, None], target.reshape(-1, 1, 1)[some]
 
 

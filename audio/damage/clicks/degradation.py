@@ -66,7 +66,7 @@ class Clicks(Degradation):
         spans = np.vstack([track.spans for track in self.tracks])
         if not len(spans):
             return "No clicks."
-        moments = widened(spans[spans[:, 0].argsort()], 0, spans.max())
+        moments = widened(spans[spans[:, 0].argsort()], 0, int(spans.max()))
         first, last = (clock(start / self.rate) for start in moments[[0, -1], 0])
         milliseconds = 1000 * np.median(lengths(spans)) / self.rate
         if len(moments) == 1:

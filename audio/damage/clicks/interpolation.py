@@ -117,7 +117,7 @@ def _lags(at: Indices, group: Indices, order: int) -> Indices:
     """
     # Moving the groups apart puts each out of the others' reach.
     apart = at + group * order
-    width = _reaches(at, group, order).max()
+    width = int(_reaches(at, group, order).max())
     beyond = np.full(width - 1, apart[-1] + order + 1)
     lags = sliding_window_view(np.append(apart, beyond), width) - apart[:, None]
     return np.where(lags <= order, lags + (order + 1) * group[:, None], -1)

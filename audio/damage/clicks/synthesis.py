@@ -24,7 +24,7 @@ def crackle(
 ) -> tuple[Array, Indices]:
     """(channels, length) of `count` damped cosines at random times, and their spans."""
     clicks, spans = np.zeros((channels, length)), []
-    for start in np.sort(random.integers(length, size=count)):
+    for start in np.sort(random.integers(length, size=count)).tolist():
         decay = random.uniform(*DECAY_SECONDS)
         pitch = random.uniform(*np.minimum(RINGING_HZ, HIGHEST_SHARE * rate))
         time = np.arange(min(in_samples(DECAYS * decay, rate), length - start)) / rate

@@ -116,14 +116,14 @@ def _flat_pile(counts: Counts) -> tuple[float, float] | None:
     )
     if not is_pile.any():
         return None
-    best = used[(own * is_pile).argmax()]
+    best = int(used[(own * is_pile).argmax()])
     return best, best + 1
 
 
 def _rippled_pile(counts: Counts) -> tuple[float, float] | None:
     """The edges of the band that most surely holds more than an equal one a little below it."""
     edges = np.arange(len(counts) + 1)
-    total, used = (np.pad(x.cumsum(), (1, 0)) for x in (counts, counts > 0))
+    total, used = (np.pad(x.cumsum(dtype=np.float64), (1, 0)) for x in (counts, counts > 0))
     centres = edges[None, 1:]
     widths = np.array(WIDTHS)[:, None] * centres
 

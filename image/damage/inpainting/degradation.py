@@ -109,7 +109,7 @@ class Hole(Degradation):
 
 def _finish(filled: Tensor, observed: Tensor, lost: Tensor) -> Tensor:
     """Bring the lost pixels of `filled` into range and into a print's tint, in place."""
-    rows, columns = np.divmod(np.flatnonzero(lost.numpy()), lost.shape[-1])
+    rows, columns = map(torch.from_numpy, np.divmod(np.flatnonzero(lost.numpy()), lost.shape[-1]))
     fill = filled[:, rows, columns].clamp(0, 1)
     filled[:, rows, columns] = keep_tint(fill, observed, lost).clamp(0, 1)
     return filled

@@ -81,7 +81,7 @@ def _falls_quiet(audio: Recording, start: int, stop: int) -> bool:
     for channel in range(len(audio.samples)):
         levels = block_levels(_alone(audio, channel))
         near = levels[max(0, start // block - reach) : stop // block + reach]
-        quiet = runs(near < min(CEILINGS_DB[-1], levels.max() - CONTRAST_DB))
+        quiet = runs(near < min(CEILINGS_DB[-1], float(levels.max()) - CONTRAST_DB))
         if (quiet[:, 1] - quiet[:, 0] >= SHORTEST_MS).any():
             return True
     return False

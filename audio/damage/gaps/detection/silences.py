@@ -59,7 +59,7 @@ def find_dropouts(
     """
     block = block_size(audio)
     levels = block_levels(audio)
-    audible = (levels.max() if loudest is None else loudest) - AUDIBLE_DB
+    audible = (float(levels.max()) if loudest is None else loudest) - AUDIBLE_DB
     found = [
         span
         for ceiling in CEILINGS_DB

@@ -59,7 +59,7 @@ class Step(NamedTuple):
 def find_dips(audio: Recording, powers: Samples) -> list[Dip]:
     """Return the dips of all channels at once, and of single ones. `powers` are `low_powers`."""
     rows, block = audio.samples.numpy(), block_size(audio)
-    faintest = powers.max() * 10 ** (-AUDIBLE_DB / 10)
+    faintest = float(powers.max()) * 10 ** (-AUDIBLE_DB / 10)
     steps = np.stack([_steps(row, faintest) for row in powers])
     is_sounding = powers.max(1) > faintest
     dips = _dips(rows, steps[is_sounding], block) if is_sounding.any() else []

@@ -32,7 +32,7 @@ class Recurrences(NamedTuple):
 
 def find_stutters(rows: Samples, recurrences: Sequence[Recurrences], rate: int) -> Indices:
     """Return (spans, 2): the repeats that lie in all of (channels, length) at once."""
-    crests, lags = recurrences[np.ptp(rows, axis=1).argmax() if len(rows) > 1 else 0]
+    crests, lags = recurrences[int(np.ptp(rows, axis=1).argmax()) if len(rows) > 1 else 0]
     if not lags.any():
         return np.empty((0, 2), dtype=np.intp)
     length, reach = rows.shape[1], round(SURROUNDING_SECONDS * rate)
