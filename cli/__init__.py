@@ -42,11 +42,17 @@ def _reuse_freed_memory() -> None:
         mallopt(M_TRIM_THRESHOLD, MOST_IDLE_BYTES)
 
 
+def _skip_last_collection() -> None:
+    """Triton, which comes with a model, would list what is not collected as its own leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def run() -> int:
     """`main`, in a process of its own."""
     # Collecting among the million objects of torch and diffusers is a fifth of a short run.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     _reuse_freed_memory()
     # By default SIGTERM ends Python at once, which would leave a draft of OUT behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -37,6 +37,12 @@ def without_model(inputs: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in inputs.items() if name not in MODEL_INPUTS}
 
 
+def _unloaded_rate(node: type[io.ComfyNode]) -> int | None:
+    graph = node.hidden.dynprompt
+    loader, _ = graph.get_node(node.hidden.unique_id)["inputs"]["vae"]
+    return MelCodec.rate if graph.get_node(loader)["class_type"] == "AudioLDM2Loader" else None
+
+
 class WiredModel(NamedTuple):
     """A node's model, VAE and prompts.
 
@@ -46,18 +52,17 @@ class WiredModel(NamedTuple):
 
     wires: dict[str, Any]
     rate: int | None
-    """The model's sample rate, where its loader tells that without running."""
+    """The sample rate of a model that is not loaded, where its loader tells that."""
     cfg: float
 
     @classmethod
     def of(cls, node: type[io.ComfyNode], inputs: Mapping[str, Any], cfg: float = CFG) -> Self:
         if ("model" in inputs) != ("vae" in inputs):
             raise GeodesicError("Wire both model and vae, or neither to repair without a model.")
-        graph = node.hidden.dynprompt
-        wire = graph.get_node(node.hidden.unique_id)["inputs"].get("vae")
-        is_mel = wire is not None and graph.get_node(wire[0])["class_type"] == "AudioLDM2Loader"
-        wires = {name: inputs[name] for name in MODEL_INPUTS if name in inputs and wire is not None}
-        return cls(wires, MelCodec.rate if is_mel else None, cfg)
+        if "vae" not in inputs:
+            return cls({}, None, cfg)
+        wires = {name: inputs[name] for name in MODEL_INPUTS if name in inputs}
+        return cls(wires, _unloaded_rate(node) if wires["vae"] is None else None, cfg)
 
     @property
     def unloaded(self) -> list[str]:

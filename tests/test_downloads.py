@@ -29,6 +29,13 @@ def files_in(folder):
     return {f.relative_to(folder).as_posix() for f in folder.rglob("*") if f.is_file()}
 
 
+def test_a_timeout_of_many_years_is_taken_as_a_long_one(hub, first_ddpm, tmp_path, monkeypatch):
+    for setting in ("HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"):
+        monkeypatch.setenv(setting, str(10**9))
+    needed = hub.publish("some/model", first_ddpm)
+    assert files_in(PIXELS.locate("some/model", tmp_path)) == set(needed)
+
+
 def test_a_model_comes_once_with_one_copy_of_its_weights_and_no_code(hub, published, tmp_path):
     extras = f"unet/{BIN}", "vae/diffusion_pytorch_model.fp16.safetensors", "model.safetensors"
     extras += "vocoder/pytorch_model.bin", "pipeline.py", "onnx/model.safetensors"

@@ -1,9 +1,11 @@
 """Files as people have them: joined, piped, unfinished, damaged and too long."""
 
 import random
+import re
 import struct
-import tracemalloc
+import sys
 from mmap import ACCESS_READ, mmap
+from pathlib import Path
 
 import av
 import numpy as np
@@ -273,10 +275,15 @@ def test_too_long_a_room_response_is_refused_before_it_is_decoded(tmp_path, no_d
         files.read_response(tmp_path / "room.flac")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can reset a process's peak")
 def test_the_audio_is_in_memory_only_once(tmp_path):
-    soundfile.write(tmp_path / "a.flac", np.zeros((2_000_000, 2), np.int16), 8000)
-    tracemalloc.start()
+    """tracemalloc would count an array twice while NumPy trims it in place."""
+
+    def peak():
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+    soundfile.write(tmp_path / "a.flac", np.zeros((20_000_000, 2), np.int16), 8000)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = peak()
     samples = files.read(tmp_path / "a.flac").recording.samples
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert samples.nbytes <= peak < 1.2 * samples.nbytes
+    assert peak() - before < 1.2 * samples.nbytes

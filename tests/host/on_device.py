@@ -27,8 +27,9 @@ from geodesic_guidance.nodes.describe import DescribeDamage
 from geodesic_guidance.nodes.host.codecs import audio_codec
 from geodesic_guidance.nodes.loaders import AudioLDM2Loader, PixelModelLoader, register_folders
 from geodesic_guidance.nodes.loss import TaskLoss
-from geodesic_guidance.nodes.sampler import MODEL_INPUTS, GuidedSampler
+from geodesic_guidance.nodes.sampler import GuidedSampler
 from geodesic_guidance.nodes.stock import ApplyGuidance, MatchingLatent
+from geodesic_guidance.nodes.wired_model import MODEL_INPUTS
 from geodesic_guidance.restore import music
 from geodesic_guidance.restore.recipes import METHODS, RECIPES, Choices
 

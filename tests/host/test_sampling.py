@@ -15,8 +15,9 @@ from safetensors.torch import save_file
 from geodesic_guidance.nodes.degrade import Degrade
 from geodesic_guidance.nodes.host.prompts import for_recording
 from geodesic_guidance.nodes.loss import TaskLoss
-from geodesic_guidance.nodes.sampler import MODEL_INPUTS, GuidedSampler
+from geodesic_guidance.nodes.sampler import GuidedSampler
 from geodesic_guidance.nodes.stock import ApplyGuidance, MatchingLatent
+from geodesic_guidance.nodes.wired_model import MODEL_INPUTS
 from geodesic_guidance.priors.prior import Place
 
 DGG = {"method": "dgg"}

@@ -1,6 +1,7 @@
 """Music workflows, queued on a real server."""
 
 import json
+import re
 import time
 
 import pytest
@@ -161,7 +162,7 @@ def test_real_damage_is_found_chained_and_repaired(job, song):
     )
     found_gaps, found_band = job.texts(gaps.out(1), band.out(1))
     assert "0:01.000 - 0:01.200" in found_gaps
-    assert float(found_band.split()[4]) == pytest.approx(3000, rel=0.05)
+    assert float(re.search(r"(\d+) Hz", found_band)[1]) == pytest.approx(3000, rel=0.05)
     [[restored]] = job.tensors(sampler)
     assert restored[:, 44_200:52_800].std() > 0.3 * dull.std()
     assert (restored - low_pass(restored, song.rate, 4000)).std() > 1e-4
