@@ -65,6 +65,8 @@ class Degradation(ABC):
     """Draws the noise that its traits name, when the damage is made on purpose."""
     raises_peaks: ClassVar[bool] = False
     """Whether its repair is meant to pass full scale, so that no limiter may hold it there."""
+    reach_seconds: ClassVar[float | None] = None
+    """How far from a sample its estimate looks, unless it uses all of a window."""
 
     @property
     @abstractmethod

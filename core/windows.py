@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 Span = tuple[int, int]
 """The first position, and one past the last."""
@@ -24,6 +25,13 @@ class Window:
     def settled(self) -> int:
         """How many of the window's positions are finished."""
         return self.keep[0] - self.start
+
+    def trimmed(self, context: int) -> Self:
+        """With at most so many positions to each side of what it restores."""
+        first, last = self.keep
+        return replace(
+            self, start=max(self.start, first - context), stop=min(self.stop, last + context)
+        )
 
 
 def longest_span(size: int) -> int:

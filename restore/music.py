@@ -31,7 +31,7 @@ from .trial import Trial
 from .walk import plan_estimates, plan_windows, walk
 
 ESTIMATE_WINDOW_SECONDS = 10.24
-"""Without a model the windows are AudioLDM2's, so that the estimates are the same ones."""
+"""Without a model the windows are AudioLDM2's, so that the estimates are much the same."""
 LONGEST_WHOLE_SECONDS = 60
 
 

@@ -37,10 +37,15 @@ def plan_windows(measurement: Measurement, seconds: float, everything: bool) -> 
 
 
 def plan_estimates(measurement: Measurement, seconds: float) -> list[Window]:
-    """Windows over the damage for a job with no model. They grow to hold the longest gap."""
+    """Windows over the damage for a job with no model.
+
+    They grow to hold the longest gap, and leave out the context that no estimate looks at.
+    """
     longest = max((stop - start for start, stop in measurement.gaps()), default=0)
     seconds = max(seconds, size_for(longest) / measurement.observed.rate)
-    return plan_windows(measurement, seconds, everything=False)
+    windows = plan_windows(measurement, seconds, everything=False)
+    reach = max((d.reach_seconds or seconds for d in measurement.degradations), default=seconds)
+    return [window.trimmed(round(reach * measurement.observed.rate)) for window in windows]
 
 
 def walk(

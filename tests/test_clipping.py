@@ -16,9 +16,11 @@ from geodesic_guidance.audio import files
 from geodesic_guidance.audio.damage.clipping.degradation import Clipping
 from geodesic_guidance.audio.damage.clipping.operations import find
 from geodesic_guidance.audio.damage.clipping.plateaus import Plateau, find_plateaus
+from geodesic_guidance.audio.measurement import Measurement
 from geodesic_guidance.audio.recording import Recording
 from geodesic_guidance.core.errors import GeodesicError
 from geodesic_guidance.evaluate.audio_metrics import snr
+from geodesic_guidance.restore.walk import plan_estimates, walk
 
 TIME = np.arange(2 * RATE) / RATE
 
@@ -120,6 +122,23 @@ def test_plateaus_that_ripple_after_an_mp3_are_found_and_repaired(tmp_path):
     soundfile.write(tmp_path / "coded.mp3", clipped(clean, 10).T, clean.rate, compression_level=0.2)
     coded = files.read(tmp_path / "coded.mp3").recording.samples.float()
     assert snr(clean.samples, repaired(coded, clean.rate)) > snr(clean.samples, coded) + 3
+
+
+def test_windows_leave_out_the_context_that_the_repair_does_not_use(clip, monkeypatch):
+    damaged = Recording(clipped(clip, 20), clip.rate)
+    measurement = Measurement(damaged).explained_by(find(damaged).degradation)
+    monkeypatch.setattr(Clipping, "reach_seconds", 0.2)  # The margins of these windows are short.
+
+    def run():
+        windows = plan_estimates(measurement, 2.4)
+        result = walk(measurement, windows, lambda _, estimate: estimate, keep_measured=True)
+        return sum(w.stop - w.start for w in windows), snr(clip.samples, result.samples)
+
+    work, quality = run()
+    monkeypatch.setattr(Clipping, "reach_seconds", None)
+    whole_work, whole_quality = run()
+    assert work < 0.8 * whole_work
+    assert quality > max(25, whole_quality - 0.5)
 
 
 def test_only_the_stretches_that_are_kept_are_repaired():

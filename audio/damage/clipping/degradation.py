@@ -16,7 +16,7 @@ from ....core.words import counted
 from ...degradation import Degradation, Region, Traits
 from ...recording import Recording
 from . import TASK
-from .declipping import Bounds, declip
+from .declipping import CONTEXT_WINDOWS, WINDOW_SECONDS, Bounds, declip
 from .plateaus import BLOCK, Plateau, Plateaus
 
 JOINED_SECONDS = 1.0
@@ -31,6 +31,7 @@ class Clipping(Degradation):
     traits = Traits(linear=False, hides=False, phase="kept", noise=0, spaces=("output",))
     wants_model = False
     raises_peaks = True
+    reach_seconds = CONTEXT_WINDOWS * max(WINDOW_SECONDS)
 
     plateaus: Plateaus
     spans: tuple[Span, ...]
