@@ -9,6 +9,8 @@ from .tasks import Task
 
 
 class Declared(Protocol):
+    """A degradation of either medium. Its task fixes its place in a chain."""
+
     @property
     def task(self) -> Task: ...
 

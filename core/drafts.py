@@ -11,6 +11,7 @@ from .errors import GeodesicError
 
 
 def require_free(path: Path, overwrite: bool) -> None:
+    """Refuse a `path` that exists, unless it is a regular file and `overwrite` is set."""
     if path.exists() and not path.is_file():
         raise GeodesicError(f"{path} is a folder or a device. Name a file.")
     if path.exists() and not overwrite:
@@ -40,8 +41,8 @@ def draft_of(path: Path, overwrite: bool) -> Iterator[Path]:
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
         try:
-            # Only one of two rivals can create the name. A hard link would need no stand-in, but
-            # the exFAT of memory cards has none.
+            # Claim the name with an empty file, which only one of two racing jobs can create. A
+            # hard link would do both at once, but exFAT, as on memory cards, has no links.
             target.touch(exist_ok=False)
             claimed = True
         except FileExistsError:

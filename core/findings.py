@@ -5,6 +5,8 @@ from typing import Protocol
 
 
 class Described(Protocol):
+    """A degradation of either medium, which can describe itself for the report."""
+
     def describe(self) -> str: ...
 
 
@@ -50,10 +52,11 @@ def given[Damage: Described](degradation: Damage, source: str = "As given:") -> 
 
 
 def absent[Damage: Described](source: str) -> Finding[Damage]:
+    """A finding of no damage, with `source` as its whole report."""
     return Finding(None, source, 0.0)
 
 
 def confidence(evidence: float, borderline: float, certain: float) -> float:
-    """It rises in a straight line from the evidence that only just counts to what is plain."""
+    """Map `evidence` linearly from `borderline`..`certain` to `BORDERLINE`..`CERTAIN`, clamped."""
     share = min(max((evidence - borderline) / (certain - borderline), 0), 1)
     return BORDERLINE + (CERTAIN - BORDERLINE) * share

@@ -89,7 +89,7 @@ class Attachment:
     flag: str = ""
     default: None = None
     is_response: bool = False
-    """An impulse response is only a few samples or seconds long, unlike a recording."""
+    """Whether it is an impulse response, which may be far shorter than a recording."""
 
 
 Setting = Number | Times | Network | Attachment
@@ -121,8 +121,8 @@ class Task:
     label: str = ""
     """Its name in the nodes, where that differs."""
     when_found: Literal["repair", "report", "never"] = "report"
-    """What a diagnosis of everything does with it. It reports what may be meant, and never looks
-    for what a file cannot show."""
+    """What a diagnosis does with it when no task is named: repair it, only report it (damage that
+    may be meant), or never look for it (damage that a file cannot show)."""
     has_events: bool = False
     """Whether it comes as separate events, which a user may keep or dismiss one by one."""
 

@@ -9,7 +9,7 @@ Span = tuple[int, int]
 """The first position, and one past the last."""
 
 MARGIN_SHARE = 1 / 8
-"""Of a window, on each side: context that is seen but not kept."""
+"""This share of a window, on each side, is context that is seen but not kept."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Window:
         return self.keep[0] - self.start
 
     def trimmed(self, context: int) -> Self:
-        """With at most so many positions to each side of what it restores."""
+        """Return the window cut to at most `context` positions on each side of `keep`."""
         first, last = self.keep
         return replace(
             self, start=max(self.start, first - context), stop=min(self.stop, last + context)
@@ -68,7 +68,7 @@ def plan(spans: list[Span], length: int, size: int, whole: Sequence[Span] = ()) 
 
 
 def merge(spans: list[Span]) -> list[Span]:
-    """Sorted, with those that overlap or touch joined."""
+    """Sort the spans, and join those that overlap or touch."""
     merged: list[Span] = []
     for start, stop in sorted(spans):
         if merged and start <= merged[-1][1]:

@@ -18,9 +18,10 @@ FID_NETWORK = "timm/inception_v3.tf_in1k"
 
 
 def scores(clean: Tensor, restored: Tensor) -> dict[str, Any]:
-    """PSNR rewards blur and grey, so two more scores are given for the restored and the clean.
+    """Return PSNR, SSIM, `consistency` (the brightness's mean squared error) and two pairs.
 
-    `detail` is the total variation, and `colourfulness` the deviation between the channels.
+    PSNR rewards blur and grey, so `detail`, the total variation, and `colourfulness`, the deviation
+    between the channels, are each given as [restored, clean].
     """
     from torchmetrics.functional import image
 
@@ -36,7 +37,10 @@ def scores(clean: Tensor, restored: Tensor) -> dict[str, Any]:
 
 
 def lpips() -> Callable[[Tensor, Tensor], float]:
-    """torchmetrics' public class would read both its backbone and its weights from pickles."""
+    """Load LPIPS (Zhang et al., 2018) on VGG-16, as a function of the clean and the restored.
+
+    torchmetrics' public class would read both its backbone and its weights from pickles.
+    """
     from torchmetrics.functional.image.lpips import _LPIPS
 
     metric = _LPIPS(pretrained=False, net="vgg", pnet_rand=True)

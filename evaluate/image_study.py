@@ -95,7 +95,7 @@ def degrade(name: str, clean: Picture) -> Measurement:
 
 
 def _likeness(name: str, network: str | None) -> Callable[[Picture], Damaged]:
-    """It is tried once now, so that a network that does not load is known before the run."""
+    """Return a non-linear task's experiment, tried once so that a bad network fails early."""
     task, operation = EXPERIMENTS[name]
 
     def like(clean: Picture) -> Damaged:
@@ -128,7 +128,7 @@ MODEL_FREE_ROWS: list[ImageRow] = [
     Row("classical", lambda m: Picture(_linear(m).baseline().clamp(0, 1))),
     Row("no model", without_model),
 ]
-"""They exist only for the linear tasks, since nothing but a model makes a new picture."""
+"""These rows are only for the linear tasks, since nothing but a model makes a new picture."""
 
 
 class ImageRows:
@@ -140,7 +140,7 @@ class ImageRows:
         self.model = fingerprint(*checkpoint.weight_files("unet"))
 
     def sampled(self, name: str, choices: Choices, augmentations: int | None = None) -> ImageRow:
-        """As in the paper, only DiffuseGuide augments, unless `augmentations` says otherwise."""
+        """Make a row. As in the paper, only DiffuseGuide augments, unless a count is given."""
         if augmentations is None:
             augmentations = AUGMENTATIONS if isinstance(choices.method, DiffuseGuide) else 0
         copies = augmentations
@@ -161,7 +161,7 @@ def study(
     rows: Mapping[str, Choices],
     network: str | None = None,
 ) -> Study[Picture, Damaged]:
-    """`network` replaces the non-linear tasks' own.
+    """Set up the study of `rows` on `tasks`. `network` replaces the non-linear tasks' own.
 
     With no checkpoint, the table has only the tasks and the rows that need none.
     """

@@ -32,7 +32,7 @@ from .scores import score, score_with_mos
 from .tables import Row, Scores, Study
 
 Experiment = Callable[[Recording], Measurement]
-"""It damages a clean clip in one known way."""
+"""An experiment damages a clean clip in one known way."""
 MusicRow = Row[Measurement, Recording]
 
 CLIP_SECONDS = 5.0
@@ -118,7 +118,7 @@ class MusicRows:
         self.model = fingerprint(*checkpoint.weight_files("unet", "vae", "vocoder"))
 
     def sampled(self, name: str, choices: Choices) -> MusicRow:
-        """A study measures the model, so the check never stands in for it."""
+        """Make a row that always keeps the model's result, since that is what a study measures."""
         choices = replace(choices, keep="model")
         settings = f"{self.model} {choices.for_music()} {choices.seed}"
         return Row(name, lambda m: restore([Term(m)], self.prior, choices).result, settings)
@@ -134,7 +134,7 @@ def scorer() -> tuple[Callable[[Recording, Measurement, Recording], Scores], str
 def study(
     checkpoint: MusicCheckpoint | None, tasks: Sequence[str], rows: Mapping[str, Choices]
 ) -> Study[Recording, Measurement]:
-    """With no checkpoint, the table has only the rows that need none."""
+    """Set up the study of `rows` on `tasks`. With no checkpoint, it has only model-free rows."""
     every_row, embed = [*MODEL_FREE_ROWS], None
     score_one, settings = scorer()
     if checkpoint is not None:

@@ -24,7 +24,7 @@ def score(clean: Recording, measurement: Measurement, restored: Recording) -> Sc
 
 
 def score_with_mos(clean: Recording, measurement: Measurement, restored: Recording) -> Scores:
-    """The same scores after the MOS, which is also taken over local damage alone."""
+    """The MOS, then the scores of `score`. For local damage, it is taken over that alone."""
     heard = opinion.mos(clean, restored, _local_damage(measurement))
     return {"MOS": heard, **score(clean, measurement, restored)}
 

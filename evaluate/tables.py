@@ -18,7 +18,7 @@ Scores = dict[str, Any]
 """A number is averaged over the files. A [restored, clean] pair of numbers gives the ratio of their
 means, and a pair of embeddings the Fréchet distance between the two sets."""
 Table = list[dict[str, Any]]
-"""Its lines, each of which maps a column's name to a value."""
+"""A table is a list of lines, each of which maps a column's name to a value."""
 
 _FORMATS = {
     "MOS": ".2f",
@@ -60,7 +60,7 @@ class Study[Clean, Damaged]:
 
 
 def sampled_rows(choices: Choices, methods: Iterable[str]) -> dict[str, Choices]:
-    """The two comparison rows that use the prior, then each method."""
+    """Each row's choices: with no guidance from noise and from the estimate, then by method."""
     plain = Choices(seed=choices.seed, strength=0)
     if choices.recipe != "paper":
         plain = replace(plain, steps=choices.steps)
@@ -69,7 +69,7 @@ def sampled_rows(choices: Choices, methods: Iterable[str]) -> dict[str, Choices]
 
 
 def spread(files: Sequence[Path], most: int) -> list[Path]:
-    """Evenly over the list, since names often group files by kind."""
+    """Pick up to `most` files evenly over the list, since names often group files by kind."""
     count = min(most, len(files))
     return [files[i * len(files) // count] for i in range(count)]
 
@@ -119,7 +119,7 @@ def summarise(results: list[Scores]) -> Scores:
 
 
 def frechet_distance(mean_a: Tensor, cov_a: Tensor, mean_b: Tensor, cov_b: Tensor) -> float:
-    """Between two Gaussians: ‖μa − μb‖² + tr(Σa + Σb − 2·√(Σa·Σb))."""
+    """The squared Fréchet distance of two Gaussians: ‖μa − μb‖² + tr(Σa + Σb − 2·√(Σa·Σb))."""
     shared = torch.linalg.eigvals(cov_a @ cov_b).sqrt().real.sum()
     return float((mean_a - mean_b).square().sum() + cov_a.trace() + cov_b.trace() - 2 * shared)
 

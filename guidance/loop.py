@@ -52,7 +52,7 @@ class Problem:
         return len(self.levels) - 1
 
     def at(self, step: int) -> "Problem":
-        """Return it with the loss that guides a step, counted from 1. The first is always exact."""
+        """Return the problem with the loss that guides `step`, from 1. The first is exact."""
         if self.shortcut and (step - 1) % EXACT_EVERY:
             return replace(self, objective=self.shortcut)
         return self

@@ -25,7 +25,7 @@ from .step_sizes import (
 PARALLEL_SINE = 1e-6
 """Noise at a smaller angle to the gradient's line than this has no direction to turn in."""
 FULL_POLYAK_STEPS = 30
-"""DPS takes Polyak's whole step in runs up to this long, and shares as much among more steps."""
+"""DPS takes Polyak's whole step in runs up to this long. Longer runs scale it by this/steps."""
 CORRECTION_STRENGTH = 1.5
 """A correction by DPS or MPGD moves x' at most as far downhill as DGG would at this strength."""
 LEAST_SIGNAL_TO_NOISE = 1e-3

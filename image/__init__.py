@@ -1,1 +1,1 @@
-"""Pictures: their degradations, the networks that compare them, and their metrics."""
+"""Pictures: their files, their kinds of damage, and the losses that guide a model on them."""

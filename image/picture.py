@@ -48,7 +48,7 @@ class Picture:
     alpha: Tensor | None = None
     """(1, height, width). It is carried along, and no model sees it."""
     hidden: Tensor | None = None
-    """The pixels before `bled`, from which `channels` takes those that are transparent."""
+    """The pixels as they were before `bled`. `channels` restores them where alpha is 0."""
 
     @classmethod
     def of(cls, channels: Tensor) -> Self:

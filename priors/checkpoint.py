@@ -20,6 +20,7 @@ SAFE_UNPICKLING = "2.6"
 """Both libraries read a .bin by `torch.load(weights_only=True)`, which could be made to run code
 before this version of torch (CVE-2025-32434)."""
 SMALL_BYTES = 50 * 10**6
+"""A UNet with weights up to this size, such as a starter's, gains no speed from 16 bits."""
 
 # The index names classes, but only these are ever built: a folder cannot bring code of its own.
 _LIBRARIES = {
@@ -42,6 +43,7 @@ class Prompt(NamedTuple):
     states: Tensor
     """GPT-2's eight vectors (AudioLDM2) or CLAP's one (MusicLDM), (B, _, width)."""
     t5_states: Tensor | None = None
+    """T5's vector for each token, (B, tokens, width). Only AudioLDM2 has them."""
 
     @classmethod
     def blank(cls) -> "Prompt":

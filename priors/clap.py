@@ -23,7 +23,7 @@ class Clap:
 
     @property
     def is_trained(self) -> bool:
-        """Training leaves statistics in the batch norm that the audio meets first."""
+        """Whether the audio half was trained, which leaves statistics in its first batch norm."""
         return bool(self.model.audio_model.audio_encoder.batch_norm.running_mean.any())
 
     @torch.no_grad()

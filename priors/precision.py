@@ -13,7 +13,7 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def for_denoiser(device: torch.device) -> torch.dtype:
-    """Every graphics card has float16, whose finer steps suit a denoiser better."""
+    """Return a denoiser's fastest dtype. Cards use float16, which is finer than bfloat16."""
     if device.type == "cuda":
         return torch.float16
     return torch.bfloat16 if has_bfloat16(device) else torch.float32

@@ -40,8 +40,7 @@ class Prior[Codec](Protocol):
         levels: Sequence[Level],
         place: Place | None = None,
     ) -> Tensor:
-        """Call `loop` with a denoiser for latents such as `like` at `levels`, and return its
-        result.
+        """Return the result of `loop`, given a denoiser for latents such as `like` at `levels`.
 
         The denoiser is valid only during that call, since a host may load the model for it alone.
         """

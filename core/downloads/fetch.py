@@ -24,7 +24,7 @@ DOWNLOADS = Path(HF_HOME) / "geodesic"
 STAGING = ".download"
 """The subfolder in which files wait until all have arrived."""
 POLL_SECONDS = 0.1
-"""Between calls of `Progress`, and so the longest that a cancellation waits."""
+"""The time between calls of `Progress`, and so the longest that a cancellation waits."""
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _WORKER = Path(__file__).with_name("worker.py")
@@ -73,7 +73,7 @@ def _transfer(
         return staging.rglob("*.incomplete")
 
     def drop_unfinished() -> None:
-        """The client does not take up a part of a file, and a killed one leaves it behind."""
+        """A killed worker leaves partial files, and the hub's client does not resume them."""
         for file in unfinished():
             file.unlink()
 

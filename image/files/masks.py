@@ -8,6 +8,7 @@ from .reading import read
 
 HALF = 0.5
 NEARLY_BLACK = 0.1
+"""A pixel this close to black, or to white, counts as that tone."""
 TWO_TONE_SHARE = 0.9
 """A drawing in black and white has at least this share of such pixels. The rest are soft edges."""
 

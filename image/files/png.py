@@ -46,6 +46,7 @@ def has_text(like: Properties) -> bool:
 
 
 def write(file: BinaryIO, samples: Samples, like: Properties) -> None:
+    """Write 8 or 16 bits a sample, with the profile and metadata of `like`."""
     height, width, channels = samples.shape
     header = struct.pack(">IIBB3x", width, height, 8 * samples.itemsize, COLOUR_TYPES[channels])
     file.write(SIGNATURE)
@@ -69,7 +70,7 @@ def _converted_metadata(like: Properties) -> Iterator[Chunk]:
 
 
 def _compressed(samples: Samples) -> Iterator[bytes]:
-    """A photograph has runs and no longer repeats, so searching for those only takes time."""
+    """Deflate the rows by run length alone: a photograph has few other repeats to search for."""
     compressor = zlib.compressobj(strategy=zlib.Z_RLE)
     above = np.zeros(samples[0].nbytes, np.uint8)
     for pixels in samples:

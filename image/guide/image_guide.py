@@ -39,16 +39,18 @@ class ImageCodec:
     downscale: int = 1
     """How many pixels a side one position of the latent covers."""
     highest_start: float = math.inf
-    """A weak model states the most noise, over signal, that it can make a picture from."""
+    """The highest ratio of noise to signal that the model can make a picture from. Only a weak
+    model's folder states this and the fields below."""
     highest_fill_start: float = math.inf
+    """The same limit for a hole filled with patches, whose texture a weak model would smooth."""
     highest_guess_start: float = math.inf
-    """It states less for a hole's patches and for a first guess, whose texture it would smooth."""
+    """The same limit for a first guess, for the same reason."""
     fill_reach: float = math.inf
-    """It improves on the estimate only up to so many pixels from the rim of a hole."""
+    """The model improves on the estimate only up to so many pixels from the rim of a hole."""
     knows_colour: bool = True
     """Whether it knows what colours things have. One that knows only textures cannot colourise."""
     temperature: float = 1.0
-    """A weak model also states less than 1 here, and then invents less texture."""
+    """The default deviation of the sampler's noise. Below 1, the model invents less texture."""
 
 
 @dataclass(frozen=True)

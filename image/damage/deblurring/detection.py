@@ -15,9 +15,10 @@ from torch.nn.functional import avg_pool2d
 
 from ...picture import Size, gaussian_blur, luma, size_of
 
-SIDE, SMALLEST_SIDE = 64, 32
-"""The spectrum is averaged over squares of this side, in pixels. Below the second, a picture has
-too few frequencies to fit."""
+SIDE = 64
+"""The spectrum is averaged over squares of this side, in pixels."""
+SMALLEST_SIDE = 32
+"""A smaller picture has too few frequencies to fit."""
 MOST_SQUARES = 64
 """Only the most detailed squares count, so a soft background does not make a portrait blurred."""
 LOWEST_RING = 3

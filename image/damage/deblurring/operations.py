@@ -14,8 +14,10 @@ LEAST_VARIANCE = 0.45
 EVIDENCE_PER_VARIANCE, AMPLE_EVIDENCE, CERTAIN_EVIDENCE = 0.4, 1.0, 3.0
 """A sharp picture of smooth things can fit a wide blur, but hardly better than it fits none. So a
 wider blur needs more evidence, up to what is ample for any."""
-TOLERANCE, LEAST_PLAUSIBLE = 1.2, 0.5
-"""A typed sigma is too large once it passes the measured one by this factor, and so many pixels."""
+TOLERANCE = 1.2
+"""A typed sigma is too large once it passes the measured one by this factor."""
+LEAST_PLAUSIBLE = 0.5
+"""A typed sigma of up to so many pixels is accepted, however sharp the picture."""
 
 
 def describe(picture: Picture, sigma: float | None) -> Finding[Blur]:

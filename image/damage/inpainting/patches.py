@@ -15,8 +15,10 @@ RADIUS = 2
 """PatchMatch compares squares that reach so many pixels from their centres."""
 REACH = 8.0
 """Edges are continued about so many pixels into a hole. Further in, that only blurs the patches."""
-PEELS, PEEL_ROOM = (0, 3), 3
-"""Each pass keeps a rim of so many pixels from the last, if at least the second is left inside."""
+PEELS = (0, 3)
+"""Each pass keeps a rim of so many pixels from the pass before, and refills the rest."""
+PEEL_ROOM = 3
+"""A later pass runs only if the hole is at least so many pixels deeper than that rim."""
 SPECK_PIXELS = 48
 """A hole of so few pixels has no room for texture, and a smooth fill is far quicker."""
 FEWEST_SOURCES = 64

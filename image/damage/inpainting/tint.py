@@ -22,7 +22,7 @@ STRAY_SHARE, STRAY = 0.002, 0.12
 def keep_tint(fill: Tensor, pixels: Tensor, lost: Tensor) -> Tensor:
     """Give `fill`, (3, N), the colour that the known `pixels` have at each brightness.
 
-    It is returned as it is if the picture is in colour, so that brightness does not tell the hue.
+    In a colour picture, where brightness does not determine hue, `fill` is returned as it is.
     """
     stride = math.ceil(math.sqrt(lost.numel() / MOST_SAMPLES))
     known = pixels[:, ::stride, ::stride][:, ~lost[0, ::stride, ::stride]]

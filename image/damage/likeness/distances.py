@@ -1,4 +1,4 @@
-"""The non-linear tasks: a new picture that a network finds like a reference."""
+"""The distances from a picture to a reference, as each kind of network sees them."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
