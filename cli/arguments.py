@@ -1,6 +1,7 @@
 """The command's arguments. Each task's options follow from its declaration."""
 
 import argparse
+import math
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,6 +17,8 @@ NO_MODEL = "none"
 
 
 class Parser(argparse.ArgumentParser):
+    """Reports a wrong argument in one line, without the usage text."""
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}. See {self.prog} --help.\n")
 
@@ -24,7 +27,7 @@ def hertz(text: str) -> float:
     """4000, 4000 Hz, 4k or 4.5 kHz."""
     number = text.lower().strip().removesuffix("hz").strip()
     value = float(number.removesuffix("k")) * (1000 if number.endswith("k") else 1)
-    if not value > 0:
+    if not 0 < value < math.inf:
         raise ValueError(text)
     return value
 
@@ -67,7 +70,8 @@ def parser() -> Parser:
         "pictures none, and in evaluate google/ddpm-celebahq-256)"
     )
     add("--model", help=models)
-    add("--recipe", choices=RECIPES, default="default")
+    recipes = "default keeps what was measured; fast also decodes least; paper makes all of it anew"
+    add("--recipe", choices=RECIPES, default="default", help=recipes)
     add("--steps", type=count, default=0, metavar="N", help="default: the recipe's")
     add("--seed", type=int, default=0, metavar="N")
 
@@ -94,8 +98,10 @@ def parser() -> Parser:
     add("--first-guess", type=Path, metavar="FILE", help=guess)
     add("--method", choices=METHODS, help="default: the recipe's")
     add("--strength", type=float, default=1.0, metavar="X", help="of the guidance (default: 1)")
-    add("--start", type=float, default=0.0, metavar="X", help="noise to start from, up to 1")
-    add("--render", choices=("auto", "envelope", "decoder"), default="auto")
+    start = "how far up the noise levels to start, where 1 is pure noise (default: the recipe's)"
+    add("--start", type=float, default=0.0, metavar="X", help=start)
+    render = "for audio: the estimate under the sampled envelope, or the decoder's own sound"
+    add("--render", choices=("auto", "envelope", "decoder"), default="auto", help=render)
     keep = (
         "best checks the model against the estimate on hidden audio, and model does not "
         "(default: best, or model with --method, --start, --render or the paper recipe)"

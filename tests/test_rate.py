@@ -109,3 +109,9 @@ def test_a_report_measures_what_changed():
         "Changed 2.5 ms, and kept every other sample exactly. The change is 20.0 dB below the "
         "input, and the level stayed."
     ]
+
+
+def test_an_infinite_rate_is_refused_in_one_line(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        cli.main(["restore", "in.wav", "out.wav", "--rate", "inf"])
+    assert "argument --rate: invalid" in capsys.readouterr().err
