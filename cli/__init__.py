@@ -15,7 +15,7 @@ from .failures import message_for
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 """The numbers of glibc's settings, from malloc.h."""
 LARGEST_REUSED_BYTES, MOST_IDLE_BYTES = 32 << 20, 256 << 20
-"""The first is the most that glibc allows, and the second holds a window's working memory."""
+"""glibc's mmap threshold, at its maximum, and a trim threshold that holds one window's memory."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -24,6 +24,8 @@ from .options import LABELLED
 
 
 class AudioJob(Job[AudioCodec]):
+    """Restores recordings. With no --model it uses the default one, where a model can help."""
+
     medium = AUDIO
     suffixes = files.SUFFIXES
     read_only_suffixes = (".m4a", ".aac", ".wma", ".wv", ".ape", ".mp2", ".oga", ".ac3", ".au")

@@ -22,6 +22,8 @@ from .media import AUDIO, PICTURE, Medium
 
 
 class Done(NamedTuple):
+    """The outcome for one file: its report, and whether any repair was made."""
+
     report: str
     is_changed: bool
 
@@ -36,7 +38,7 @@ class Job[Codec](ABC):
 
     medium: ClassVar[Medium]
     suffixes: ClassVar[Collection[str]]
-    """Of the files that it writes."""
+    """The suffixes of the formats that the job both reads and writes."""
     read_only_suffixes: ClassVar[Collection[str]]
     lossless_suffix: ClassVar[str]
     """In a folder, this is added to the name of a file whose own format cannot be written."""

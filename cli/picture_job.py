@@ -32,7 +32,7 @@ ASK_FOR_A_TASK = (
 
 
 class PictureJob(Job[ImageCodec]):
-    """It uses no model unless one is named, since a pixel-space model knows only one subject."""
+    """Restores pictures, with no model unless one is named: a pixel model knows one subject."""
 
     medium = PICTURE
     suffixes = files.SUFFIXES

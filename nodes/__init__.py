@@ -61,6 +61,8 @@ def check_folder_name() -> None:
 
 
 class Geodesic(ComfyExtension):
+    """The pack as ComfyUI loads it: its nodes, its model folder and its example files."""
+
     async def on_load(self) -> None:
         check_folder_name()
         register_folders()

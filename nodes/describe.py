@@ -55,7 +55,7 @@ def _audio(
 def _picture(
     item: image.Measurement, task: Task, values: dict[str, Any], mask: Tensor | None
 ) -> tuple[Measured, str]:
-    """A picture that a network judges is a reference, and takes the measurement's place."""
+    """Diagnose a picture. One that a network judges becomes a reference, and not a measurement."""
     if task.stage is Stage.ANALYSIS:
         finding: Finding[Any] = examine(item.observed, task, **values)
         return finding.chain[0], finding.report

@@ -16,6 +16,8 @@ _BLOCK = 1 << 16
 
 
 class SampleFormat(NamedTuple):
+    """A container and sample type to save in, with the sentence that reports the choice."""
+
     suffix: str
     subtype: str
     """By libsndfile's name."""

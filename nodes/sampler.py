@@ -120,7 +120,7 @@ def _method(loss: Loss, choices: Choices) -> str:
 
 
 def _removed(loss: Loss, done: list[Restoration[Any]]) -> Any:
-    """For pictures, this output is blocked as the audio one is."""
+    """The input audio minus the output. For pictures it is blocked, as the audio output is."""
     if not isinstance(loss[0][0], Term):
         return media_outputs([item.result for item in done])[0]
     pairs = zip(loss, done, strict=True)

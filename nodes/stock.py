@@ -37,7 +37,7 @@ def _recipe(loss: Loss, model: Any, vae: Any, choices: Choices) -> Recipe:
 def _guides(
     loss: Loss, model: Any, vae: Any, recipe: Recipe, like: Tensor | None, seed: int
 ) -> list[Guide]:
-    """`like` sizes a picture that no measurement does."""
+    """One guide for each item. The latent `like` gives a new picture its size."""
     if isinstance(loss[0][0], Term):
         audio = audio_codec(model, vae)
         return [music.whole_guide(terms, audio, recipe) for terms in loss]
@@ -92,7 +92,7 @@ class ApplyGuidance(io.ComfyNode):
 
         adapt = None
         if isinstance(term := loss[0][0], Term):
-            # The clip is sampled whole, so typed times are the only word on a longer piece.
+            # The clip is sampled whole. Times in the prompt are kept: it may be part of a song.
             whole = Place(0, term.measurement.observed.seconds)
             adapt = partial(for_recording, model=model, place=whole, keep_times=True)
         return io.NodeOutput(patched(model, vae, recipe, loop, adapt))

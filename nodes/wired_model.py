@@ -38,6 +38,7 @@ def without_model(inputs: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _unloaded_rate(node: type[io.ComfyNode]) -> int | None:
+    """The sample rate of the wired VAE, if the kind of its loader tells that before it has run."""
     graph = node.hidden.dynprompt
     loader, _ = graph.get_node(node.hidden.unique_id)["inputs"]["vae"]
     return MelCodec.rate if graph.get_node(loader)["class_type"] == "AudioLDM2Loader" else None
@@ -95,7 +96,9 @@ class WiredModel(NamedTuple):
     def restore(self, loss: Loss, choices: Choices) -> list[Restoration[Any]]:
         """Restore each item of the batch, under one progress bar."""
         if empty := self.to_load(loss, choices):
-            raise GeodesicError(f"The node wired to {empty[0]} gave none. Check its model file.")
+            raise GeodesicError(
+                f"The node wired to {empty[0]} gave no output. Check its model file."
+            )
         prompts = None if self.unloaded else self.prompts
         progress = Progress(self.wires["model"] if prompts else None, len(loss))
         return [

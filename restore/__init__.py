@@ -1,1 +1,1 @@
-"""The whole job: recipes, the pipeline and evaluation."""
+"""The whole job: diagnosis, recipes, the stages of a repair, and the report."""

@@ -18,7 +18,7 @@ from .rendering import Renderings, Source
 from .trial import Trial, lost_bands
 
 LEAST_LOSS = 0.05
-"""A source that loses less than this on the opinion scale is level, however steadily it loses."""
+"""A source that loses less than this on the opinion scale ties, however steadily it loses."""
 BLEND_ADVANTAGE = 0.1
 """The envelope is a blend of two repairs, which lies nearer the original than either without
 sounding better. It scores up to this much over a passage that fits as well as the estimate."""
@@ -26,8 +26,9 @@ SAMPLE_DISTANCE = 2
 """A gap's estimate is a mean of passages. One more passage that fits as well as they do has twice
 its squared error, so sound that could be such a passage is allowed that much."""
 NATURAL_TEXTURE = 0.17
-"""Sound could be one if its grain is this near the original's, or as near as the estimate's. Other
-passages of a song mostly lie within 0.15, and a scrambled model from 0.19 to 0.48."""
+"""The model's sound counts as natural if its texture distance to the original is under this, or
+under the estimate's. Other passages of a song mostly lie within 0.15, and a scrambled model from
+0.19 to 0.48."""
 PLAIN_LOSS = 0.5
 """A larger difference counts as this one. Otherwise a probe whose estimate is nearly exact would
 widen the spread, and so excuse a model that loses on every probe."""

@@ -157,10 +157,11 @@ def diagnose(
     """Look for the damage of those `tasks`, or with none for every kind that a file can show.
 
     In that case a typed setting asks for its task, and typed times add to the gaps that are found.
-    A list of our own, though, has been edited, and says all that is to be repaired.
+    A pasted report or our own label file replaces what is found, since the user has edited it.
     A `keep` line among the times leaves alone what was found there.
     An output `rate` that makes room for more of the audible band asks for the task bandwidth.
     The tasks in `also` are asked for besides, even where their damage may be meant.
+    The `undecoded` spans, which the file's decoder could not read, join the gaps.
     """
     resampled = recording.at(rate) if rate and rate != recording.rate else None
     is_narrow = recording.rate / 2 < HIGHEST_HERTZ

@@ -33,6 +33,7 @@ from .walk import plan_estimates, plan_windows, walk
 ESTIMATE_WINDOW_SECONDS = 10.24
 """Without a model the windows are AudioLDM2's, so that the estimates are much the same."""
 LONGEST_WHOLE_SECONDS = 60
+"""The longest audio that a stock sampler is given, since it differentiates all of it at once."""
 
 
 @torch.inference_mode(False)

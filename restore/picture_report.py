@@ -23,7 +23,7 @@ def cannot_colourise(has_model: bool) -> str:
 
 
 def change(given: Measurement, restored: Picture) -> str:
-    """Say how the size changed or, if it did not, how many pixels did. They are counted."""
+    """Say how the size changed or, if it did not, how many pixels differ from the input."""
     (height, width), (new_height, new_width) = given.observed.size, restored.size
     if restored.size != given.observed.size:
         return f"Enlarged from {width}×{height} to {new_width}×{new_height} pixels."

@@ -26,7 +26,7 @@ SHORTEST_WINDOW_SECONDS, SMALLEST_TILE = 1, 64
 PAPER_DITTO_ROUNDS, PAPER_DITTO_STEPS = 100, 20
 """The paper recipe runs DITTO on music for so many rounds, of so many steps each."""
 PAPER_REPEATS, PAPER_CLIP = 3, 0.2
-"""Where a network judges a picture, it takes each step so often, and DiffuseGuide clips g here."""
+"""The paper recipe's time-travel repeats and gradient clip, where a network judges a picture."""
 
 
 @dataclass(frozen=True)

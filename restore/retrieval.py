@@ -1,4 +1,4 @@
-"""What the passages that gaps were filled from mean for a model."""
+"""How the passages that gaps borrow from guide a model, and which gaps they leave to it."""
 
 from dataclasses import replace
 from statistics import fmean
@@ -16,7 +16,7 @@ from ..core.windows import without
 WEIGHT = 0.2
 """Against the measurement, the passages of a fair match pull this hard, as in SimDPS (2026)."""
 WORTHLESS, FAIR = 1, 3
-"""The pull grows in a straight line with the expected score, and is nothing at the first."""
+"""Expected scores. The pull grows linearly from 0 at `WORTHLESS` through `WEIGHT` at `FAIR`."""
 
 
 def fills(measurement: Measurement) -> list[Fill]:

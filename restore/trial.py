@@ -23,7 +23,8 @@ FEWEST_PIECES = 2
 MARGIN_SECONDS = 0.05
 """A piece is scored with this much on each side, so that a probe's joins are heard too."""
 BLOCKS, BLOCK_SAMPLES = 128, 32
-"""A window's place is chosen in so many steps a window, each judged by so many of its samples."""
+"""The trial is placed on a grid of `BLOCKS` to a window. A block's peak is read from a few of its
+samples, about `BLOCK_SAMPLES`."""
 QUIET_SHARE = 0.03
 """A block that peaks under this share of the recording's peak, −30 dB, would test little."""
 ROOM_TOLERANCE = 0.9
@@ -104,7 +105,7 @@ def lost_bands(measurement: Measurement) -> list[tuple[float, float]]:
 
 
 def _pieces(spans: list[Span], rate: int) -> list[Span]:
-    """Cut `spans` into equal pieces each, or into none if they would be too few for a spread."""
+    """Cut each span into equal pieces. Return none if there would be too few for a spread."""
     pieces: list[Span] = []
     for start, stop in spans:
         count = math.ceil((stop - start) / (PIECE_SECONDS * rate))

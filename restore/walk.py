@@ -57,7 +57,7 @@ def walk(
 ) -> Recording:
     """Estimate, refine and put back each window. It starts from the finished audio before it.
 
-    Where `refine` leaves the cores free, the next few windows are estimated meanwhile.
+    `has_cores` says that `refine` leaves the cores free, so the next windows are estimated on them.
     """
     rate, output = measurement.observed.rate, measurement.observed.samples.clone()
     # Vectorised kernels round each channel a little differently, and iterating magnifies that.

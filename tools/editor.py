@@ -41,6 +41,8 @@ def script(file: Path) -> str:
 
 @dataclass(frozen=True)
 class Editor:
+    """A page with ComfyUI's editor open, and what a user does in it."""
+
     page: Page
 
     def wait_until_ready(self) -> None:

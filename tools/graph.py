@@ -24,6 +24,8 @@ class Group:
 
 @dataclass
 class Graph:
+    """A workflow in the API's form, with the columns that lay it out in the editor."""
+
     nodes: Prompt = field(default_factory=dict)
     groups: list[Group] = field(default_factory=list)
     folded: list[str] = field(default_factory=list)

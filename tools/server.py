@@ -26,7 +26,7 @@ _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class WorkflowError(Exception):
-    pass
+    """ComfyUI did not start, refused a request, or failed while it ran a workflow."""
 
 
 def host_folder() -> Path:
@@ -35,6 +35,8 @@ def host_folder() -> Path:
 
 @dataclass(frozen=True)
 class Server:
+    """A client of one running ComfyUI, whose files lie in `base`."""
+
     url: str
     base: Path
     process: "subprocess.Popen[bytes]"

@@ -30,6 +30,8 @@ class WholePatcher(ModelPatcher):
 
 
 class MelFormat(latent_formats.LatentFormat):
+    """The latent of AudioLDM2 and MusicLDM: a mel spectrogram, four times smaller each way."""
+
     latent_channels = 8
     spacial_downscale_ratio = 4
 
@@ -38,6 +40,8 @@ class MelFormat(latent_formats.LatentFormat):
 
 
 class PixelFormat(latent_formats.LatentFormat):
+    """The latent of a pixel-space model, which is the RGB picture itself."""
+
     latent_channels = 3
     spacial_downscale_ratio = 1
     latent_rgb_factors = torch.eye(3).tolist()
@@ -55,6 +59,8 @@ def _unet_dtype(checkpoint: Checkpoint) -> torch.dtype:
 
 
 class DiffusersModel(model_base.BaseModel):
+    """A checkpoint's UNet and noise levels as a ComfyUI model, which any sampler can run."""
+
     def __init__(self, checkpoint: Checkpoint, latent_format: Any) -> None:
         config = supported_models_base.BASE({"disable_unet_model_creation": True})
         config.latent_format = latent_format

@@ -16,6 +16,8 @@ SECONDS_BETWEEN_PREVIEWS = 0.25
 
 
 class Progress:
+    """The running node's bar for a batch of `items`. Each update also checks for Cancel."""
+
     def __init__(self, model: Any, items: int) -> None:
         self.bar, self.items, self.shown = utils.ProgressBar(items), items, 0.0
         self.previewer = None

@@ -21,12 +21,14 @@ LONGEST_PIECE = 512
 
 @dataclass(frozen=True)
 class Prompts:
+    """The conditioning of a job, and the scale of its classifier-free guidance."""
+
     pair: tuple[Any, Any]
     """Positive and negative CONDITIONING."""
     cfg: float
     are_chosen: bool = False
-    """Whether they differ. A model that needs a prompt gets the same one twice, or only one, from
-    a user who has nothing to ask of it."""
+    """Whether the two prompts differ, which shows that the user means to steer. A single prompt, or
+    the same one twice, may be wired only because the model needs one."""
 
     @classmethod
     def of(cls, model: Any, positive: Any, negative: Any, cfg: float) -> "Prompts":

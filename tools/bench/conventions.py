@@ -38,12 +38,12 @@ def denoising_error(prior: StandalonePrior[MelCodec], log_mels: list[Tensor]) ->
 def conventions(checkpoint: MusicCheckpoint, waveforms: list[Tensor]) -> Table:
     prior, log_mels = music_prior(checkpoint), [mel.log_mel(w) for w in waveforms]
     decoded = [prior.codec.decode(prior.codec.encode(m)) for m in log_mels]
-    use_waveform = [prior.codec.vocode(m).cpu() for m in decoded]
+    vocoded = [prior.codec.vocode(m).cpu() for m in decoded]
     results = {
         "round trip: mel error, nepers": fmean(
             (a.cpu() - b).abs().mean().item() for a, b in zip(decoded, log_mels, strict=True)
         ),
-        "round trip: LSD of the waveform": fmean(map(audio_metrics.lsd, waveforms, use_waveform)),
+        "round trip: LSD of the waveform": fmean(map(audio_metrics.lsd, waveforms, vocoded)),
         "denoising error: as the pack runs it": denoising_error(prior, log_mels),
         "denoising error: centred STFT": denoising_error(prior, [centred(w) for w in waveforms]),
     }

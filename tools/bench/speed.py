@@ -56,6 +56,8 @@ def now() -> float:
 
 @dataclass
 class Run:
+    """The wall time of one job, and the moment at which each of its steps ended."""
+
     ticks: list[float] = field(default_factory=list)
     seconds: float = 0.0
 
@@ -123,6 +125,8 @@ def authors_run(checkpoint: FullSize, clip: Recording) -> tuple[Run, dict[str, A
 
 
 class Clocked(torch.nn.Module):
+    """Wraps a network, and adds up the wall time of its forward passes."""
+
     def __init__(self, network: torch.nn.Module) -> None:
         super().__init__()
         self.network, self.seconds = network, 0.0

@@ -41,6 +41,8 @@ CUTOFFS = {"2 kHz": 2000, "4 kHz": 4000}
 
 
 class Outcome(NamedTuple):
+    """One repair's scores, report and cost."""
+
     mos: float
     opinion: float
     """The check's own score of the same audio."""

@@ -1,1 +1,1 @@
-"""Training of the starter music prior."""
+"""Training of the weights that ship: the two starter priors, and those of bandwidth extension."""

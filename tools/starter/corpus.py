@@ -21,6 +21,8 @@ SHORTEST_SECONDS = 20
 
 @dataclass(frozen=True)
 class Source:
+    """A Debian package of music, and where its tracks lie."""
+
     package: str
     tracks: str
     """A glob below usr/share, or inside `archive`."""
@@ -39,7 +41,7 @@ SOURCES = (
 
 
 def openly_licensed(copyright_text: str) -> set[str]:
-    """Names of the tracks that a Debian copyright file puts under CC BY, CC BY-SA or no licence."""
+    """The tracks that a Debian copyright file lists as CC BY, CC BY-SA or public domain."""
     stanzas = filter(OPEN_LICENCE.search, re.split(r"\n\s*\n", copyright_text))
     return {name for stanza in stanzas for name in re.findall(r"music/(\S+\.ogg)", stanza)}
 
