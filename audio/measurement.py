@@ -36,11 +36,13 @@ class Measurement:
 
     def explained_by(self, degradation: Degradation) -> "Measurement":
         """The same audio with one more cause, which takes its task's place in the order."""
-        noise = math.hypot(self.noise, degradation.traits.noise)
         for index, known in enumerate(self.degradations):
             if both := known.merged(degradation):
                 chain = *self.degradations[:index], both, *self.degradations[index + 1 :]
-                return replace(self, degradations=chain, noise=noise)
+                # Its noise takes the place of what was known of it, and does not add to that.
+                other = math.sqrt(max(0, self.noise**2 - known.traits.noise**2))
+                return replace(self, degradations=chain, noise=math.hypot(other, both.traits.noise))
+        noise = math.hypot(self.noise, degradation.traits.noise)
         return replace(self, degradations=in_order(self.degradations, degradation), noise=noise)
 
     def degraded_by(self, degradation: Degradation) -> "Measurement":
@@ -61,6 +63,7 @@ class Measurement:
         return replace(self, guess=own, resampled=resampled)
 
     def with_noise(self, deviation: float, seed: int) -> "Measurement":
+        """With white Gaussian noise of that deviation added to the audio."""
         noisy = self.observed.samples + deviation * self.unit_noise(seed)
         observed = Recording(noisy, self.observed.rate)
         return replace(self, observed=observed, noise=math.hypot(self.noise, deviation))
@@ -79,6 +82,7 @@ class Measurement:
         return replace(self, observed=Recording(samples, rate), degradations=chain, guess=None)
 
     def unit_noise(self, seed: int) -> Tensor:
+        """Standard normal noise in the shape of the audio."""
         generator = torch.Generator().manual_seed(seed)
         return torch.randn(self.observed.samples.shape, generator=generator)
 
@@ -164,6 +168,7 @@ class Measurement:
         return reduce(lambda x, d: d.apply(x, rate), self.degradations, samples)
 
     def audible(self) -> Recording:
+        """What the damaged audio sounds like, which for lost phase is not `observed`."""
         rate = self.observed.rate
         heard = reduce(lambda x, d: d.audible(x, rate), self.degradations, self.observed.samples)
         return Recording(heard, rate)
@@ -190,6 +195,7 @@ class Measurement:
         return reduce(lambda x, d: d.baseline(x, rate), last_first, self.observed.samples)
 
     def put_back(self, restored: Tensor) -> Tensor:
+        """`restored`, made to agree with what was measured through the whole chain."""
         rate, (samples, chain) = self.observed.rate, self._undecided
         return put_back_through(
             chain,

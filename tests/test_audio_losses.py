@@ -187,6 +187,15 @@ def test_a_degradations_own_noise_is_added_and_remembered():
     assert Measurement(clean).explained_by(Hiss(1)).noise == 0.03
 
 
+def test_hiss_that_is_described_twice_counts_once_in_the_noise():
+    class Hiss(Clipped):
+        traits = replace(Clipped.traits, noise=0.03)
+        wants_model = False
+
+    once = Measurement(recording(), noise=0.04).explained_by(Hiss(1))
+    assert once.explained_by(Hiss(1)).noise == pytest.approx(0.05)
+
+
 def test_the_multi_resolution_loss_reads_only_the_magnitudes_that_were_measured():
     """Bursts further apart than the measured window may each have either sign."""
     bursts = torch.randn(10, 400)

@@ -120,6 +120,12 @@ def test_a_typed_dip_is_undone_exactly_in_any_window(clean):
         find(Recording(clean, RATE), "1-2 dip of 90 dB")
 
 
+@pytest.mark.parametrize("times", ["1-1.5 right # dip of 12 dB", "1-1.5 right dip of 12 dB\n" * 2])
+def test_a_typed_dip_is_undone_once_and_only_in_its_own_channel(clean, times):
+    gaps = find(Recording(clean, RATE), times).degradation
+    assert (gaps.lost, gaps.dips) == ((), (Dip(RATE, 3 * RATE // 2, 12, channels=(1,)),))
+
+
 INTACT = {
     "clipped": lambda x: x.clamp(-0.3 * x.max(), 0.2 * x.max()),
     "quiet": lambda x: x / 1000,

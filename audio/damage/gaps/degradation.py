@@ -73,7 +73,9 @@ class Gaps(Degradation):
     def labelled(cls, labels: list[Label], audio: Recording) -> Self:
         """Make gaps and dips of what the labels name."""
         lost = tuple(region_of(label, audio) for label in labels if not is_dip(label))
-        return cls(lost, audio.rate, dips=tuple(dip_of(x, audio) for x in labels if is_dip(x)))
+        # A dip that is listed twice is undone once.
+        dips = dict.fromkeys(dip_of(label, audio) for label in labels if is_dip(label))
+        return cls(lost, audio.rate, dips=tuple(dips))
 
     def describe(self) -> str:
         return listing(self.lost, self.dips, self.glitches, self.rate)

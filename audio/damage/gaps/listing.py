@@ -8,7 +8,7 @@ from typing import Literal
 from ....core.errors import GeodesicError
 from ....core.words import counted, duration
 from ...degradation import Region
-from ...extents import EXTENT, WHOLE, Extent
+from ...extents import EXTENT, Extent
 from ...labels import parse_labels
 from ...recording import Recording
 from ...times import Label, clock, exact_clock
@@ -74,7 +74,7 @@ def dip_of(label: Label, audio: Recording) -> Dip:
     """Read a label that `is_dip`, such as `2-2.1 left dip of 20 dB, slopes of 5 and 3 ms`."""
     words = _DIP.fullmatch(label.text)
     assert words is not None
-    extent = Extent.parse(words["extent"]) if words["extent"] else WHOLE
+    extent = Extent.parse(words["extent"]) if words["extent"] else label.extent
     region, depth = region_of(replace(label, extent=extent), audio), float(words["depth"])
     if not region.is_full_band or not 0 < depth <= DEEPEST_DB:
         raise GeodesicError(

@@ -57,10 +57,9 @@ def _as_found(audio: Recording, only_glitches: bool = False) -> Finding[Gaps]:
 def _as_typed(labels: list[Label], audio: Recording) -> Finding[Gaps]:
     """A plain range, in which some channels drop out and the others play on, spares the others."""
     typed = Gaps.labelled(labels, audio)
-    plain = {
-        region_of(label, audio) for label in labels if label.extent == WHOLE and not is_dip(label)
-    }
-    others = [region_of(label, audio) for label in labels if label.extent != WHOLE]
+    lost = [label for label in labels if not is_dip(label)]
+    plain = {region_of(label, audio) for label in lost if label.extent == WHOLE}
+    others = [region_of(label, audio) for label in lost if label.extent != WHOLE]
     spared = [region._replace(channels=dead_channels(audio, region)) for region in plain]
     gaps = replace(typed, lost=(*others, *spared))
     return given(
