@@ -1,1 +1,1 @@
-"""Audio degradations, their classical estimates, detection, rendering and metrics."""
+"""Audio: its kinds of damage, its guidance, signal processing, files and typed times."""

@@ -28,6 +28,7 @@ class Dismissals:
     labels: tuple[Label, ...]
     """The text of each is a task's name. With none, it stands for all that come as events."""
     lines: str
+    """The `keep` lines as they were typed."""
 
     @classmethod
     def split(cls, text: str) -> tuple[Self, str]:
@@ -60,7 +61,7 @@ class Dismissals:
             return finding
         left = finding.degradation.only({r for r, t in zip(regions, touched, strict=True) if not t})
         if left is None:
-            return absent(f"The keep lines leave out all that was found of the task {task.name}.")
+            return absent(f"The keep lines leave out all that was found for the task {task.name}.")
         note = f"The keep lines leave out {sum(touched)} of the places found for {task.name}."
         return replace(finding, degradation=left, doubts=(*finding.doubts, note))
 

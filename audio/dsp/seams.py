@@ -8,7 +8,7 @@ from .spectra import TINY, fade_in, smooth
 SEAM_SECONDS = 0.02
 """A splice crossfades over this time. Longer hides a mismatch better, and blurs more."""
 MIX_FADES_A_SECOND = 200
-"""Each crossfade of `mix_in` lasts one such part of a second, which is 5 ms."""
+"""Each crossfade of `mix_in` lasts 1 / this seconds, which is 5 ms."""
 
 
 def splice(old: Tensor, new: Tensor, seam: int, rate: int) -> Tensor:

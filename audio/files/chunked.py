@@ -102,6 +102,8 @@ class Chunked(ABC):
 
 
 class Wave(Chunked):
+    """WAV, and its 64-bit forms RF64 and BW64."""
+
     magics = (b"RIFF", b"RF64", b"BW64")
     start = 12
     header = struct.Struct("<4sI")
@@ -138,6 +140,8 @@ class Wave(Chunked):
 
 
 class Wave64(Chunked):
+    """Sony's W64: WAV with GUIDs for names, and 64-bit sizes."""
+
     magics = (b"riff",)
     start = 40
     header = struct.Struct("<16sQ")
@@ -160,6 +164,8 @@ class Wave64(Chunked):
 
 
 class Aiff(Chunked):
+    """AIFF and AIFF-C."""
+
     magics = (b"FORM",)
     start = 12
     header = struct.Struct(">4sI")
@@ -179,6 +185,8 @@ class Aiff(Chunked):
 
 
 class CoreAudio(Chunked):
+    """Apple's CAF."""
+
     magics = (b"caff",)
     start = 8
     header = struct.Struct(">4sq")

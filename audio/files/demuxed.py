@@ -31,6 +31,8 @@ def opened(path: Path) -> InputContainer:
 
 @dataclass(frozen=True)
 class Demuxed:
+    """The `Source` for any file that FFmpeg's own demuxer keeps in time."""
+
     path: Path
 
     def lengths(self) -> Iterator[int]:

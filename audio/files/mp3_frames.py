@@ -36,6 +36,8 @@ _COUNT_SLACK = 8
 
 
 class Header(NamedTuple):
+    """What a frame's first four bytes say. `size` and `side_info_end` count bytes."""
+
     size: int
     samples: int
     side_info_end: int
@@ -81,6 +83,8 @@ class Track:
 
 @dataclass(frozen=True)
 class Mp3Frames:
+    """The `Source` for an MP3 file, which may be damaged or joined from several."""
+
     data: mmap
 
     def lengths(self) -> Iterator[int]:

@@ -27,6 +27,8 @@ of Opus, which halves every 20 ms, to fall by about 50 dB."""
 
 @dataclass(frozen=True)
 class OggLinks:
+    """The `Source` for an Ogg Vorbis or Opus file, whose chained links play one after another."""
+
     data: mmap
 
     def lengths(self) -> Iterator[int]:

@@ -16,6 +16,8 @@ _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 class Page(NamedTuple):
+    """One page: its header's fields, its segments' sizes (`lacing`), and those segments."""
+
     flags: int
     granule: int
     """The time, in samples, at the end of the last packet that ends on this page."""

@@ -23,4 +23,5 @@ class Excerpt:
 
     @property
     def settled_for_prior(self) -> int:
+        """`settled`, counted in samples at the prior's rate."""
         return self.settled * self.view.prior_rate // self.view.rate

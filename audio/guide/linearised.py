@@ -9,7 +9,7 @@ from torch.nn.functional import pixel_shuffle, pixel_unshuffle, unfold
 from .view import FRAMES_PER_LATENT
 
 KERNEL = 3
-"""A position of the mel is predicted from so many positions of the latent a side."""
+"""Each cell of the mel is predicted from a square of the latent this many positions wide."""
 RIDGE = 1e-2
 """This share of the latent's mean variance damps the directions in which it hardly varies."""
 
@@ -39,6 +39,7 @@ class Linearised:
         return self._log_mel if is_last else self.exact(latent)
 
     def approximate(self, latent: Tensor) -> Tensor:
+        """The expansion's log-mel for a latent near z₀. `exact` must have been called."""
         if self._jacobian is None:
             self._jacobian = _fit(self._latent, self._log_mel)
         change = self._jacobian @ _neighbourhoods(latent - self._latent)

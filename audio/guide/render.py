@@ -9,10 +9,11 @@ from ..dsp.spectra import TINY, Stft, smooth
 from .view import View
 
 LARGEST_GAIN = 3.5
-"""Nepers, or 30 dB. It also keeps silence silent."""
+"""No band moves by more than so many nepers, which is 30 dB. That also keeps silence silent."""
 TOP_BANDS = 4
+"""Frequencies above the mel's range take the mean log gain of so many top bands."""
 USABLE_SHARE = 0.475
-"""Of a decoder's sample rate: where its waveform ends once it is resampled."""
+"""Once it is resampled, a decoder's waveform reaches up to this share of its sample rate."""
 
 
 def _interpolate(values: Tensor, knots: Tensor, points: Tensor) -> Tensor:
@@ -68,7 +69,7 @@ def _envelope(wanted: Tensor, own: Tensor, stft: Stft, top: float) -> Tensor:
 
 
 def _swap_in(voice: Tensor, shaped: Tensor, mix: Tensor, covered: Tensor) -> Tensor:
-    """`voice` in place of the mix, panned band by band as `shaped` is.
+    """`voice`, the decoder's spectrum, in place of the mix, panned band by band as `shaped` is.
 
     What it cannot supply, the sound that is not in the mix and the top of the spectrum, stays.
     That already has the voice's envelope, so all of it moves together.

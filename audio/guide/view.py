@@ -12,6 +12,7 @@ from ..dsp import mel
 from ..recording import Recording, downmix_weights, resample
 
 FRAMES_PER_LATENT = 4
+"""A mel VAE shrinks both the frames and the bands by this factor."""
 _SHORTEST = 2 * FRAMES_PER_LATENT * mel.HOP
 
 
@@ -74,7 +75,7 @@ class View:
 
 
 def whole_log_mel(waveform: Tensor) -> Tensor:
-    """Of (B, length), lengthened to whole latent frames: the VAE would drop a part of one."""
+    """The log-mel of (B, length), padded to whole latent frames: the VAE would drop the rest."""
     length = waveform.shape[-1]
     if length < _SHORTEST:
         return mel.log_mel(pad(waveform, (0, _SHORTEST - length)))

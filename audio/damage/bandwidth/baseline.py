@@ -10,7 +10,7 @@ from ...dsp.spectra import TINY, Stft, smooth
 
 
 def copy_top_octave(samples: Tensor, cutoff: float) -> Tensor:
-    """Shifted upwards again and again, each time quieter by the slope of the last two octaves."""
+    """Repeat the octave under `cutoff` upwards, falling at the slope of the last two octaves."""
     stft = Stft(mel.RATE, 1024, 256)
     spectrum = stft(samples)
     edge = int(0.97 * cutoff / stft.hertz[1]) // 8 * 8

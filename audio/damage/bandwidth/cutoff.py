@@ -90,8 +90,11 @@ class LongTermSpectrum:
         self.hertz = self._edges[:-1] * (1 + BAND_WIDTH / 2)
 
     def cutoff(self, quantile: float = LEVEL_QUANTILE) -> Cutoff | None:
-        """There are two signs of one: a cliff, and the mirror image that a resampler leaves about a
-        former Nyquist frequency. Either one says where to fit a filter's response."""
+        """Find the low-pass filter that shows in the levels at that quantile over time, if any.
+
+        There are two signs of one: a cliff, and the mirror image that a resampler leaves about a
+        former Nyquist frequency. Either one says where to fit a filter's response.
+        """
         hertz, levels = self.hertz, self._levels(quantile)
         cutoff, foot = None, _foot_of_cliff(levels)
         nyquist = self._former_nyquist(levels)

@@ -74,5 +74,5 @@ def missing(powers: Tensor, spacing: float) -> Tensor:
 
 
 def _to_bins(values: Tensor, bins: int) -> Tensor:
-    """The result is laid out as a spectrogram is, one frame after another."""
+    """(cells, frames) → (bins, frames), laid out in memory frame by frame, as spectra are."""
     return values.T.repeat_interleave(CELL_BINS, 1).T[:bins]

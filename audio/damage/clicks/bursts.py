@@ -50,7 +50,7 @@ class Bursts(NamedTuple):
     rise: Array
     """The music's power after it over that before, in the bass or the treble if that rises more."""
     fall: Array
-    """The same, the other way round."""
+    """The music's power before it over that after, in whichever of the two falls more."""
     is_pulse: Flags
     """Whether it is one of a note's evenly spaced pulses."""
     is_other_damage: Flags
@@ -61,7 +61,7 @@ class Bursts(NamedTuple):
 
 
 def find_bursts(row: Array, rate: int, least: float, known: Indices) -> Bursts:
-    """Those of the `least` strength. The music is modelled without the `known` ones."""
+    """Find the bursts of `least` strength or more. The music is modelled without those `known`."""
     music = interpolate(row, known, rate, ROUGH)
     predictor = Predictor.of(music, rate)
     forward, backward = predictor.errors(row)

@@ -40,6 +40,7 @@ class Limits(NamedTuple):
 PLAIN = Limits(2.5, 1.0)
 """Two thirds of a record's clicks pass, and one in twenty of the bursts in intact songs."""
 LIKELY = Limits(8.0, 2.0)
+"""The looser limits that apply once a recording is known to have clicks."""
 LEFTOVER_SHARE = 0.002
 """A click may leave this share of its strength besides. A step in the waveform leaves over 0.01."""
 CRACKLE, THICK_CRACKLE = 0.75, 10.0

@@ -30,6 +30,7 @@ class Effort(NamedTuple):
 ROUGH = Effort(0.0007, 2)
 """Enough for the detector to see what lies under a click."""
 THOROUGH = Effort(0.0022, 4)
+"""For the repair itself."""
 LEAST_ORDER, MOST_ORDER = 24, 192
 """In samples. Low rates still need to resolve a chord, and high ones hold little more music."""
 ENVELOPE_SECONDS = 0.00016

@@ -49,7 +49,7 @@ class Plateau(NamedTuple):
     """Where the peaks of one sign are cut off in one channel."""
 
     level: float = math.inf
-    """A magnitude, which is infinite if they are not."""
+    """A magnitude, which is infinite if these peaks are not clipped."""
     ripple: float = 0.0
     """The deviation of the clipped samples from it."""
 
@@ -60,11 +60,14 @@ class Plateau(NamedTuple):
 
 
 Plateaus = tuple[tuple[Plateau, ...], ...]
-"""For each channel, those of its `SIGNS`."""
+"""For each channel, its upper and its lower plateau, in the order of `SIGNS`."""
 
 
 def find_plateaus(audio: Recording) -> Plateaus:
-    """A side with too few clipped samples to tell is clipped if it ends at another's level."""
+    """Find the clipping levels of each channel and sign.
+
+    A side with too few clipped samples to tell is clipped if it ends at another's level.
+    """
     found = [_of_channel(channel) for channel in audio.samples]
     flat = {plateau.level for pair in found for plateau in pair if not plateau.ripple}
     return tuple(
@@ -77,7 +80,7 @@ def find_plateaus(audio: Recording) -> Plateaus:
 
 
 def plateaus_at(audio: Recording, level: float) -> Plateaus:
-    """Those at a level that is known, with the ripple that they are found to have."""
+    """The plateaus at a level that is known, with the ripple that they are found to have."""
     level = float(np.float32(level))
     return tuple(
         tuple(_rippled(level, _gather(channel, sign, level, 2 * level)) for sign in SIGNS)

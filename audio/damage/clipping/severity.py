@@ -30,11 +30,14 @@ class Severity(NamedTuple):
     steepness: float
     """The lower quartile of the steps across zero, over the level."""
     symmetry: float
-    """The same of the steps onto and off a plateau: the lesser over the greater."""
+    """The lower quartiles of the steps onto and off a plateau: the lesser over the greater."""
 
 
 def severity(audio: Recording, clipping: Clipping) -> Severity:
-    """Pieces are drawn by the square of their clipped samples, as their distortion grows too."""
+    """Repair a few pieces roughly, and scale what they had lost up to the whole recording.
+
+    A piece is drawn by the square of its count of clipped samples, as its distortion grows too.
+    """
     size, margin = (round(seconds * audio.rate) for seconds in (PIECE_SECONDS, MARGIN_SECONDS))
     counts, energy = _survey(audio, clipping, size)
     chances = counts.square() / counts.square().sum()

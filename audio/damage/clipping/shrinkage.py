@@ -26,8 +26,8 @@ NOISE_DB = -15
 TILT_HERTZ, TILT = 500, 0.5
 """Above this frequency the threshold rises by this power of it, since clipping adds treble."""
 FRICTION = 8
-"""The momentum is one less this over the rounds. Long plateaus rise too slowly with more friction,
-and overshoot with less."""
+"""The momentum is 1 − FRICTION / rounds. Long plateaus rise too slowly with more friction, and
+overshoot with less."""
 FRAME_WEIGHT, BIN_WEIGHT = 0.7, 0.2
 """A coefficient's neighbours in time and in frequency count this much beside its own energy."""
 LASTING_WEIGHT = 0.03

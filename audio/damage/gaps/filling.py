@@ -15,7 +15,7 @@ from .mixing import Mixer, Spectrum
 from .tracks import Passage
 
 TRUST_POWER = 2
-"""A way of predicting counts by its models' squared disagreement to the minus this power."""
+"""A way of predicting has the weight (the variance between its models)^−TRUST_POWER."""
 MOST_LOG_GAIN = 4
 """Shaping raises no band's log power by more than this, which is 17 dB."""
 DEFICIT_BANDS, DEFICIT_FRAMES = 5, 3

@@ -32,7 +32,7 @@ class Tone:
         return np.gradient(self.cycles, self.times)
 
     def level(self) -> float:
-        """Its mean power while it sounds, in dB under full scale."""
+        """Its mean power while it sounds, in dBFS."""
         power = (np.abs(self.amplitudes) ** 2).sum(1).mean(0) / 2
         steps = np.linspace(self.times[0], self.times[-1], len(power))
         at_knots = self.gain**2 * np.interp(self.times, steps, power)

@@ -20,7 +20,8 @@ REFLECTIONS, RELAXATION = 36, 0.95
 PROJECTIONS, MOMENTUM = 18, 0.99
 """Fast Griffin-Lim then runs so many rounds, with this momentum."""
 STRONGEST_COUPLING, STEADY_NEPERS = 0.1, 0.005
-"""The coupling of channels is at most this, and half where a share moves so much in a frame."""
+"""The coupling of channels is at most the first. It halves where a channel's share of the
+magnitude moves by the second, in nepers a frame."""
 STEADY_BINS, STEADY_FRAMES = 3, 5
 """That movement is averaged over these spans."""
 SCRAMBLING_BYTES = 110

@@ -6,7 +6,8 @@ from ...dsp.spectra import Stft, power, smooth
 from ...recording import Recording
 
 DECAY_CALIBRATION = 1.4
-"""The fastest falls overstate a room's. Fitted on music in rooms of 1.3 and 1.8 s."""
+"""The fastest falls are this much steeper than the room's own. It was fitted on music in
+rooms of 1.3 and 1.8 s."""
 WINDOW_SECONDS = 0.032
 """A longer window would blur the fastest falls."""
 FALL_SECONDS, FALL_STRIDE = 0.2, 2

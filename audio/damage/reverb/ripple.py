@@ -19,7 +19,7 @@ TREND_HERTZ = 65
 DEPTH_HERTZ = 250
 """The depth of the ripple is measured over this span."""
 NOISE_PREFERENCE, LEAST_ROUGHNESS = 4, 0.2
-"""A frame weighs as the variance of its log power, plus the second, to minus the first power."""
+"""A frame's weight is (the variance of its log power + LEAST_ROUGHNESS)^−NOISE_PREFERENCE."""
 SILENT_ROUGHNESS = 0.01
 """A frame that is smoother than this is digital silence, and shows nothing."""
 

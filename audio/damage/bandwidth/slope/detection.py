@@ -22,6 +22,7 @@ MOST_POLES, LOWEST_CORNER = 4, 440
 POLE_SHARES = {1: 0.15, 2: 0.5, 3: 0.05, 4: 0.15, 6: 0.05, 8: 0.05, 12: 0.05}
 """How common each slope is."""
 ANALOGUE_SHARE = 0.25
+"""This share of each low-pass's prior goes to its analogue form, and the rest to its digital."""
 MILD_HERTZ = 3500
 """Above this corner a filter may well be the mixer's choice, so its share falls as the cube."""
 SINC_WIDTHS = (25, 60, 100, 150)
@@ -59,7 +60,7 @@ class Filters(NamedTuple):
 
 
 def find_filters(profile: Profile, rate: int) -> Filters:
-    """The high-pass is looked for only where the treble is cut too, as in a telephone."""
+    """Find the gentle filters. A high-pass counts only if treble is cut too, as in a telephone."""
     if np.isnan(profile.levels[MIDDLE_BANDS]).any():
         return Filters()
     lows, low_shares = _low_passes(rate)
@@ -124,7 +125,7 @@ def _low_passes(rate: int) -> tuple[list[LowPass], Array]:
 
 
 def _high_passes(is_narrow: bool) -> tuple[list[HighPass], Array]:
-    """The same. A sinc that cut the treble off has probably cut the bass too."""
+    """The candidates and their shares. A sinc that cut the treble probably cut the bass too."""
     shares: dict[HighPass, float] = {}
     for corner in BASS_CORNERS.tolist():
         for poles in (2, 4, 8):

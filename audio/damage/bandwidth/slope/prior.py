@@ -28,7 +28,7 @@ class Prior(NamedTuple):
     """(kinds, features, features)."""
 
     def log_likelihood(self, features: Array, gains: Array) -> Array:
-        """For each row of `gains`, (filters, bands) in dB, that of the music before that filter.
+        """The log-likelihood of the music before each filter in `gains`, (filters, bands) in dB.
 
         Features that are NaN are marginalised out. A constant that all rows share is left off.
         """

@@ -62,7 +62,7 @@ class Profile(NamedTuple):
 
     @property
     def tonality(self) -> Array:
-        """That of each of the `GROUPS`."""
+        """How far each of the `GROUPS` holds steady partials, from 0 for noise to 1."""
         return self.features[-len(GROUPS) :]
 
 

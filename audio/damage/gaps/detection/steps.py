@@ -52,8 +52,10 @@ class Step(NamedTuple):
     outer: int
     """The sample at which the slope leaves the full level."""
     slope: int
+    """Its length in samples, which is 0 for a jump."""
     depth: float
     spread: float
+    """How far the loud bands depart from `depth` on average. Both are in dB."""
 
 
 def find_dips(audio: Recording, powers: Samples) -> list[Dip]:

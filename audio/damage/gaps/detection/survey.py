@@ -159,4 +159,4 @@ def _doubts(reasons: dict[Region, str], rate: int) -> Iterator[str]:
     if len(regions) > MOST_DOUBTS:
         yield f"That goes for {len(regions) - MOST_DOUBTS} more."
     if regions:
-        yield "If one is damage, type its times, and add the line found to keep what was found."
+        yield "If one is damage, type its times. Add the line 'found' to repair what was found too."
