@@ -80,7 +80,7 @@ class Marks:
         if damage is None or (not labels and (finding.may_be_meant or task.when_found != "repair")):
             return finding, moved
         if (left := damage.only(kept)) is None:
-            return absent(f"The labels leave out what was found of the task {task.name}."), moved
+            return absent(f"The labels leave out what was found for the task {task.name}."), moved
         return replace(finding, degradation=left), moved
 
 

@@ -61,7 +61,8 @@ class Restoration[Medium]:
 
     def then(self, later: "Restoration[Medium]", between: str) -> "Restoration[Medium]":
         """Join this to a `later` repair of its result. `between` says what lay between the two."""
-        damage, outcome = [*self.damage, *later.damage], [*self.outcome, between, *later.outcome]
+        earlier = [line for line in self.outcome if line != NO_MODEL or line not in later.outcome]
+        damage, outcome = [*self.damage, *later.damage], [*earlier, between, *later.outcome]
         loss = self.loss if later.loss is None else later.loss
         return Restoration(later.result, damage, outcome, loss, [*self.curves, *later.curves])
 

@@ -15,6 +15,7 @@ from geodesic_guidance.audio.measurement import Measurement
 from geodesic_guidance.audio.recording import Recording
 from geodesic_guidance.evaluate.audio_metrics import snr
 from geodesic_guidance.restore import report
+from geodesic_guidance.restore.sampling import NO_MODEL, Restoration
 
 
 @pytest.fixture
@@ -115,3 +116,9 @@ def test_an_infinite_rate_is_refused_in_one_line(capsys):
     with pytest.raises(SystemExit, match="2"):
         cli.main(["restore", "in.wav", "out.wav", "--rate", "inf"])
     assert "argument --rate: invalid" in capsys.readouterr().err
+
+
+def test_two_repairs_with_no_model_say_so_once():
+    done = Restoration(None, [], [NO_MODEL])
+    assert done.then(done, "Resampled.").outcome == ["Resampled.", NO_MODEL]
+    assert done.then(Restoration(None, [], ["Sampled."]), "Resampled.").outcome[0] == NO_MODEL

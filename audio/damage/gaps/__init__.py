@@ -10,7 +10,7 @@ _FOUND_OR_TYPED = Times(
     "times",
     "",
     f"{_SPELLINGS} Or paste a report, or labels from Audacity, Reaper or Audition. "
-    "With none, the dropouts are found; the line found adds them to those typed.",
+    "With none, the dropouts are found. A line that says 'found' adds those to yours.",
     flag="gap",
 )
 _REFERENCE = Attachment(

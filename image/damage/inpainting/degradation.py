@@ -43,7 +43,10 @@ class Hole(Degradation):
         """
         lost = mask[None] > TOUCHED
         if lost.all():
-            raise GeodesicError("The mask covers the whole picture. Leave some to restore it from.")
+            raise GeodesicError(
+                "The mask covers the whole picture, since all but pure black counts as painted. "
+                "Leave some to restore it from."
+            )
         height, width = size_of(lost)
         if lost.any() and abs(height * size[1] / (width * size[0]) - 1) > ASPECT_TOLERANCE:
             raise GeodesicError(
