@@ -20,6 +20,7 @@ from geodesic_guidance.audio.measurement import Measurement
 from geodesic_guidance.audio.recording import Recording
 from geodesic_guidance.core.errors import GeodesicError
 from geodesic_guidance.evaluate.audio_metrics import snr
+from geodesic_guidance.restore.music import ESTIMATE_WINDOW_SECONDS
 from geodesic_guidance.restore.walk import plan_estimates, walk
 
 TIME = np.arange(2 * RATE) / RATE
@@ -125,14 +126,14 @@ def test_plateaus_that_ripple_after_an_mp3_are_found_and_repaired(tmp_path):
 
 
 def test_windows_leave_out_the_context_that_the_repair_does_not_use(clip, monkeypatch):
-    damaged = Recording(clipped(clip, 20), clip.rate)
+    clean = Recording(clip.samples.repeat(1, 4), clip.rate)
+    damaged = Recording(clipped(clean, 20), clean.rate)
     measurement = Measurement(damaged).explained_by(find(damaged).degradation)
-    monkeypatch.setattr(Clipping, "reach_seconds", 0.2)  # The margins of these windows are short.
 
     def run():
-        windows = plan_estimates(measurement, 2.4)
+        windows = plan_estimates(measurement, ESTIMATE_WINDOW_SECONDS)
         result = walk(measurement, windows, lambda _, estimate: estimate, keep_measured=True)
-        return sum(w.stop - w.start for w in windows), snr(clip.samples, result.samples)
+        return sum(w.stop - w.start for w in windows), snr(clean.samples, result.samples)
 
     work, quality = run()
     monkeypatch.setattr(Clipping, "reach_seconds", None)

@@ -1,11 +1,10 @@
 """Files as people have them: joined, piped, unfinished, damaged and too long."""
 
 import random
-import re
 import struct
+import subprocess
 import sys
 from mmap import ACCESS_READ, mmap
-from pathlib import Path
 
 import av
 import numpy as np
@@ -16,6 +15,7 @@ import torch
 from geodesic_guidance.audio import files, recording
 from geodesic_guidance.audio.files import blocks, ogg_pages
 from geodesic_guidance.core.errors import GeodesicError
+from tools.server import ROOT
 
 LENGTH = 200_000
 CONSTANT = {"bitrate_mode": "CONSTANT", "compression_level": 0.6}
@@ -275,15 +275,28 @@ def test_too_long_a_room_response_is_refused_before_it_is_decoded(tmp_path, no_d
         files.read_response(tmp_path / "room.flac")
 
 
+PEAK_OF_READING = """
+import pathlib, re, sys
+sys.path.insert(0, ".")
+from pack.audio import files
+
+def peak():
+    status = pathlib.Path("/proc/self/status").read_text()
+    return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", status)[1])
+
+pathlib.Path("/proc/self/clear_refs").write_text("5")
+before = peak()
+samples = files.read(pathlib.Path("a.flac")).recording.samples
+print(samples.nbytes, peak() - before)
+"""
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can reset a process's peak")
 def test_the_audio_is_in_memory_only_once(tmp_path):
-    """tracemalloc would count an array twice while NumPy trims it in place."""
-
-    def peak():
-        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-
+    """A new process has no freed memory to hide a copy in. tracemalloc would count an array twice
+    while NumPy trims it in place."""
+    (tmp_path / "pack").symlink_to(ROOT)
     soundfile.write(tmp_path / "a.flac", np.zeros((20_000_000, 2), np.int16), 8000)
-    Path("/proc/self/clear_refs").write_text("5")
-    before = peak()
-    samples = files.read(tmp_path / "a.flac").recording.samples
-    assert peak() - before < 1.2 * samples.nbytes
+    printed = subprocess.check_output([sys.executable, "-P", "-c", PEAK_OF_READING], cwd=tmp_path)
+    size, peak = map(int, printed.split())
+    assert size <= peak < 1.2 * size
